@@ -1,0 +1,58 @@
+"""faceskull: from a skull to the distribution of faces that it could have carried.
+
+Names are imported on first use, so that nothing waits for PyMC unless it samples.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from faceskull.diagnostics.verdict import verdict
+    from faceskull.formats.face_models import load_face_model
+    from faceskull.formats.provenance import provenance
+    from faceskull.formats.results import faces, load_result, save_reconstruction, skull_mesh
+    from faceskull.formats.skulls import load_skull
+    from faceskull.geometry.errors import InputError
+    from faceskull.geometry.face_model import FaceModel
+    from faceskull.geometry.shape_model import ShapeModel
+    from faceskull.geometry.skull import Skull
+    from faceskull.geometry.vault import vault_markers
+    from faceskull.inference.sampling import sample
+    from faceskull.inference.steps import JointMetropolis, PaperMetropolis
+    from faceskull.models import terms
+    from faceskull.models.face_given_skull import face_given_skull
+    from faceskull.models.tissue import tissue_table
+
+_MODULES = {
+    "FaceModel": "geometry.face_model",
+    "InputError": "geometry.errors",
+    "JointMetropolis": "inference.steps",
+    "PaperMetropolis": "inference.steps",
+    "ShapeModel": "geometry.shape_model",
+    "Skull": "geometry.skull",
+    "face_given_skull": "models.face_given_skull",
+    "faces": "formats.results",
+    "load_face_model": "formats.face_models",
+    "load_result": "formats.results",
+    "load_skull": "formats.skulls",
+    "provenance": "formats.provenance",
+    "sample": "inference.sampling",
+    "save_reconstruction": "formats.results",
+    "skull_mesh": "formats.results",
+    "terms": "models.terms",
+    "tissue_table": "models.tissue",
+    "vault_markers": "geometry.vault",
+    "verdict": "diagnostics.verdict",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module 'faceskull' has no attribute {name!r}")
+    module = import_module(f"faceskull.{_MODULES[name]}")
+    return module if name == "terms" else getattr(module, name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,4 @@
+from faceskull.cli import app
+
+if __name__ == "__main__":
+    app(prog_name="faceskull")

@@ -1,0 +1,105 @@
+"""The command line. Heavy imports wait until a command runs, so that `--help` is quick."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import faceskull as fs
+
+BAD_INPUT = 2
+NOT_CONVERGED = 3
+INTERRUPTED = 130
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+
+
+class Model(StrEnum):
+    default = "default"
+    paper = "paper"
+
+
+class Proposal(StrEnum):
+    joint = "joint"
+    paper = "paper"
+
+
+@app.callback()
+def main() -> None:
+    """From a skull to the distribution of faces that it could have carried."""
+    logging.getLogger("pymc").setLevel(logging.ERROR)
+    logging.getLogger("faceskull").setLevel(logging.ERROR)  # the verdict says it all
+
+
+@app.command()
+def reconstruct(
+    skull: Annotated[
+        Path, typer.Argument(help="The skull's mesh, in mm: PLY, STL, OBJ, OFF or GLB.")
+    ],
+    landmarks: Annotated[Path, typer.Option(help="Its markers, as a table of name,x,y,z.")],
+    out: Annotated[Path, typer.Option(help="The folder for posterior.nc, mean.ply and faces/.")],
+    face_model: Annotated[str, typer.Option(help="ict, or an ICT-FaceKit folder.")] = "ict",
+    model: Annotated[
+        Model, typer.Option(help="paper: equation 6 as printed. default: adds vault sites.")
+    ] = Model.default,
+    faces: Annotated[int, typer.Option(min=0, max=2000, help="How many faces to write.")] = 20,
+    seed: Annotated[int | None, typer.Option(min=0, help="Repeats a run exactly.")] = None,
+    proposal: Annotated[
+        Proposal, typer.Option(help="paper: the random walks of equation 11, which mix slowly.")
+    ] = Proposal.joint,
+    max_draws: Annotated[
+        int, typer.Option(min=10, help="Stop at this many draws a chain, converged or not.")
+    ] = 10_000,
+    cores: Annotated[
+        int | None, typer.Option(min=1, help="How many cores; all by default.")
+    ] = None,
+) -> None:
+    """Sample the faces that a skull could have carried.
+
+    Exit status: 0 done, 2 bad input, 3 written but not converged.
+    """
+    with _plain_errors():
+        from faceskull.formats.results import check_writable
+
+        check_writable(out)
+        bone = fs.load_skull(skull, landmarks)
+        typer.echo(f"{bone.name}: {len(bone.markers)} markers")
+        if bone.ignored:
+            typer.echo(f"Ignored (unknown name, or no position): {', '.join(bone.ignored)}")
+        if "ss" not in bone.markers.names:
+            typer.echo("Without the marker ss, nothing ties the base of the nose to the skull.")
+        shapes = fs.load_face_model(face_model)
+        result = fs.sample(
+            fs.face_given_skull(bone, shapes, model=model.value),
+            max_draws=max_draws,
+            proposal=proposal.value,
+            random_seed=seed,
+            cores=cores,
+        )
+        fs.save_reconstruction(result, out, faces, shapes)
+
+    verdict = fs.verdict(result)
+    typer.echo(
+        f"Wrote posterior.nc, mean.ply and faces/ to {out} (seed {result.attrs['random_seed']})"
+    )
+    typer.echo(verdict)
+    typer.echo("A reconstruction is a lead, never an identification.")
+    if not verdict.converged:
+        typer.echo("Check the markers above, add more, or raise --max-draws.")
+        raise typer.Exit(NOT_CONVERGED)
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except fs.InputError as error:
+        typer.echo(f"Error: {error}", err=True)
+        raise typer.Exit(BAD_INPUT) from None
+    except KeyboardInterrupt:
+        typer.echo("Interrupted.", err=True)
+        raise typer.Exit(INTERRUPTED) from None

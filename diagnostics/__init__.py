@@ -1,0 +1,1 @@
+"""Convergence and model checks, from a result alone."""

@@ -1,0 +1,60 @@
+"""A result in a few lines: did it converge, and which markers fit worst?"""
+
+from dataclasses import dataclass
+
+import xarray as xr
+
+from faceskull.diagnostics.convergence import MAX_RHAT, MIN_ESS, Convergence, convergence
+
+
+@dataclass(frozen=True)
+class MarkerFit:
+    """A marker's posterior mean depth beside its prior, in millimetres."""
+
+    site: str
+    depth: float
+    prior_mean: float
+    prior_sd: float
+
+    @property
+    def z(self) -> float:
+        return (self.depth - self.prior_mean) / self.prior_sd
+
+
+@dataclass(frozen=True, repr=False)
+class Verdict:
+    convergence: Convergence
+    markers: tuple[MarkerFit, ...]  # worst first
+
+    @property
+    def converged(self) -> bool:
+        return self.convergence.converged
+
+    def __repr__(self) -> str:
+        chains = self.convergence
+        lines = [
+            "Converged." if self.converged else "NOT CONVERGED: do not rely on these faces.",
+            f"  R-hat     {chains.rhat:.4f} at {chains.rhat_at} (at most {MAX_RHAT} is needed)",
+            f"  Bulk ESS  {chains.ess:.0f} at {chains.ess_at} (at least {MIN_ESS} is needed)",
+        ]
+        if self.markers:
+            lines.append("Markers that fit worst:")
+        lines += [
+            f"  {fit.site:<6} {fit.depth:5.1f} mm deep, where the prior has "
+            f"{fit.prior_mean:.1f} +/- {fit.prior_sd:.1f} ({fit.z:+.1f} SD)"
+            for fit in self.markers[:3]
+        ]
+        return "\n".join(lines)
+
+
+def verdict(result: xr.DataTree) -> Verdict:
+    """Judge any result of a faceskull model. Print it to read it."""
+    fits = []
+    if "constant_data" in result and "tissue_mean" in result["constant_data"]:
+        mean, sd = result["constant_data/tissue_mean"], result["constant_data/tissue_sd"]
+        depth = result["posterior/depth"].mean(("chain", "draw"))
+        fits = [
+            MarkerFit(str(site), float(depth.sel(site=site)), float(m), float(s))
+            for site, m, s in zip(mean["marker"].values, mean.values, sd.values, strict=True)
+        ]
+    return Verdict(convergence(result), tuple(sorted(fits, key=lambda fit: -abs(fit.z))))

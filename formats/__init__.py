@@ -1,0 +1,1 @@
+"""Files in and out. Units, frames and limits are checked here, once."""

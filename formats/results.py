@@ -1,0 +1,107 @@
+"""Faces and the skull back out of a result, and results to and from files."""
+
+import re
+import tempfile
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import trimesh
+import xarray as xr
+
+from faceskull.formats.atomic import move_all, staging_folder
+from faceskull.formats.face_models import load_face_model
+from faceskull.formats.provenance import provenance
+from faceskull.geometry.errors import InputError, blaming
+from faceskull.geometry.face_model import FaceModel
+from faceskull.geometry.faces import Faces
+from faceskull.geometry.kernels import pose_matrix
+from faceskull.geometry.shape_model import ShapeModel
+
+
+def faces(result: xr.DataTree, face_model: FaceModel | str | PathLike[str] | None = None) -> Faces:
+    """Every posterior face of a result, in the skull's frame, chain after chain.
+
+    The face model is the one that the result records. Give `face_model` if that has moved.
+    """
+    recorded = provenance(result)["face_model"]
+    if not isinstance(face_model, FaceModel):
+        if not (face_model or recorded["source"]):
+            raise InputError(
+                f"{recorded['name']} was not loaded from a file; pass it as face_model"
+            )
+        face_model = load_face_model(face_model or recorded["source"])
+    alpha, rotation, translation = (
+        np.concatenate(result["posterior"][name].transpose("chain", "draw", ...).values)
+        for name in ("alpha", "rotation", "translation")
+    )
+    if face_model.checksum != recorded["checksum"] or face_model.n_components < alpha.shape[1]:
+        raise InputError(
+            f"{face_model.source or face_model.name}: not the face model that made this result "
+            f"({recorded['name']}, {alpha.shape[1]} components, checksum {recorded['checksum'][:12]})"
+        )
+    centre, reference = (
+        result["constant_data"][name].values for name in ("centre", "reference_pose")
+    )
+    poses = [
+        pose_matrix(r, t, centre, reference) for r, t in zip(rotation, translation, strict=True)
+    ]
+    shapes = ShapeModel(
+        face_model.mean, face_model.basis[..., : alpha.shape[1]], face_model.triangles
+    )
+    return Faces(shapes, alpha, np.array(poses))
+
+
+def skull_mesh(result: xr.DataTree) -> trimesh.Trimesh:
+    """The light copy of the skull that a result carries."""
+    provenance(result)
+    data = result["constant_data"]
+    return trimesh.Trimesh(
+        data["skull_vertices"].values, data["skull_triangles"].values, process=False
+    )
+
+
+def load_result(path: str | PathLike[str]) -> xr.DataTree:
+    """Read a `posterior.nc` into memory, and check that this release understands it."""
+    with blaming(path), Path(path).open("rb") as file:
+        try:
+            result = xr.load_datatree(file, engine="h5netcdf")
+        except (OSError, ValueError) as error:
+            raise InputError("damaged, or not a NetCDF file") from error
+        provenance(result)
+    return result
+
+
+def check_writable(folder: Path) -> None:
+    """Refuse now, before a long run, a folder that `save_reconstruction` could not write to."""
+    with blaming(folder):
+        for path in (folder, folder / "faces"):
+            existing = next(p for p in (path, *path.absolute().parents) if p.exists())
+            if not existing.is_dir():
+                raise InputError(f"{existing} is a file, where a folder is needed")
+            tempfile.TemporaryFile(dir=existing).close()
+        for name in ("posterior.nc", "mean.ply"):
+            if (folder / name).is_dir():
+                raise InputError(f"{name} is a folder, where a file is to be written")
+
+
+def save_reconstruction(
+    result: xr.DataTree,
+    folder: str | PathLike[str],
+    n_faces: int = 20,
+    face_model: FaceModel | None = None,
+) -> None:
+    """Write `posterior.nc`, `mean.ply` and `faces/`. Earlier ones stay until all are ready."""
+    folder, drawn = Path(folder), faces(result, face_model)
+    check_writable(folder)
+    with blaming(folder), staging_folder(folder) as staged:
+        # Through memory, since HDF5 does not fail cleanly when the disk is full.
+        (staged / "posterior.nc").write_bytes(result.to_netcdf(engine="h5netcdf"))
+        drawn.mean_mesh().export(staged / "mean.ply")
+        (staged / "faces").mkdir()
+        for number, mesh in enumerate(drawn.thinned(n_faces), start=1):
+            mesh.export(staged / "faces" / f"face_{number:04d}.ply")
+        ours = [
+            path for path in folder.glob("faces/*") if re.fullmatch(r"face_\d+\.ply", path.name)
+        ]
+        move_all(staged, folder, replacing=ours)

@@ -1,0 +1,25 @@
+"""Skulls from a mesh file and a marker file."""
+
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+
+from faceskull.formats.landmarks import read_landmarks
+from faceskull.formats.meshes import read_mesh
+from faceskull.geometry.errors import blaming
+from faceskull.geometry.skull import Skull
+
+
+def load_skull(path: str | PathLike[str], landmarks: str | PathLike[str]) -> Skull:
+    """Read a skull mesh and its `name,x,y,z` markers, both in millimetres and in one frame.
+
+    Points with other names, or with no coordinates, are listed in `skull.ignored`.
+    Raises `InputError`, naming the file and the cause, for anything that cannot be used.
+    """
+    mesh = read_mesh(Path(path))
+    points = read_landmarks(Path(landmarks))
+    placed = {name: point for name, point in points.items() if point is not None}
+    with blaming(landmarks):
+        skull = Skull.from_points(mesh.vertices, mesh.faces, placed, name=Path(path).name)
+    unplaced = tuple(name for name in points if name not in placed)
+    return replace(skull, ignored=skull.ignored + unplaced)

@@ -1,0 +1,1 @@
+"""Meshes, poses, shape models, skulls and the kernels that measure them. No files."""

@@ -1,0 +1,89 @@
+"""A shape model of the head, with what a reconstruction needs to know about it."""
+
+import hashlib
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from faceskull.geometry.patches import Patches, split_into_patches
+from faceskull.geometry.pose import Pose, fit_pose, unit
+from faceskull.geometry.shape_model import ShapeModel
+from faceskull.geometry.sites import SKIN_POINTS
+from faceskull.geometry.surface import Surface
+
+NECK_LEVEL_MM = -125.0  # in the anatomical frame; rays must never reach the shoulders below it
+
+
+@dataclass(frozen=True, eq=False)
+class FaceModel(ShapeModel):
+    """Faces as a linear shape model. Make one with `load_face_model` or `FaceModel.of_shapes`."""
+
+    landmarks: Mapping[str, int] = field(repr=False)  # named vertices
+    skin: np.ndarray = field(repr=False)  # the triangles that rays can hit
+    patches: Patches = field(repr=False)
+    name: str
+    checksum: str = field(repr=False)  # of the whole model, also after `truncated`
+    source: str = ""  # what `load_face_model` takes to load it again
+
+    @classmethod
+    def of_shapes(
+        cls,
+        shapes: ShapeModel,
+        landmarks: Mapping[str, int],
+        *,
+        name: str,
+        skin_vertices: int | None = None,
+    ) -> "FaceModel":
+        """Prepare `shapes` for fitting. `landmarks` must name the points in `SKIN_POINTS`.
+
+        Vertices from `skin_vertices` on, such as eyeballs, are drawn but never measured.
+        """
+        upright = _anatomical_pose(shapes.mean, landmarks).apply(shapes.mean)
+        is_skin = upright[:, 1] > NECK_LEVEL_MM
+        is_skin[skin_vertices or len(is_skin) :] = False
+        skin = shapes.triangles[is_skin[shapes.triangles].all(axis=1)]
+        outer = _outer_skin(upright, skin)
+        skin = skin[outer[skin].any(axis=1)]  # or a ray could stop inside a nostril
+        patches = split_into_patches(shapes, skin, outer)
+        digest = hashlib.sha256()
+        for array in (shapes.mean, shapes.basis, shapes.triangles):
+            digest.update(array.data)
+        arrays = (shapes.mean, shapes.basis, shapes.triangles)
+        return cls(*arrays, dict(landmarks), skin, patches, name, digest.hexdigest())
+
+    @property
+    def anatomical_pose(self) -> Pose:
+        """The motion that puts the mean face in the anatomical frame."""
+        return _anatomical_pose(self.mean, self.landmarks)
+
+    @property
+    def outer_vertices(self) -> np.ndarray:
+        """The vertices that must stay out of the bone."""
+        return self.patches.vertex[self.patches.outer]
+
+    def truncated(self, n_components: int) -> "FaceModel":
+        """The model of the first `n_components` alone."""
+        if not 1 <= n_components <= self.n_components:
+            raise ValueError(f"choose between 1 and {self.n_components} components")
+        shapes = ShapeModel(self.mean, self.basis[..., :n_components], self.triangles)
+        outer = np.isin(np.arange(len(self.mean)), self.outer_vertices)
+        patches = split_into_patches(shapes, self.skin, outer)
+        return replace(self, basis=shapes.basis, patches=patches)
+
+
+def _anatomical_pose(mean: np.ndarray, landmarks: Mapping[str, int]) -> Pose:
+    missing = [name for name in SKIN_POINTS if name not in landmarks]
+    if missing:
+        raise ValueError(f"the face model must name these vertices: {', '.join(missing)}")
+    usual: ArrayLike = list(SKIN_POINTS.values())
+    return fit_pose(mean[[landmarks[name] for name in SKIN_POINTS]], np.asarray(usual, float))
+
+
+def _outer_skin(vertices: np.ndarray, skin: np.ndarray) -> np.ndarray:
+    """Which vertices face the air. The inside of the lips, say, rightly touches the teeth."""
+    a, b, c = (vertices[corner] for corner in skin.T)
+    normals = np.zeros_like(vertices)
+    np.add.at(normals, skin, np.cross(b - a, c - a)[:, None])
+    return Surface.of_mesh(vertices, skin.astype(np.int64)).exposed(vertices + 2 * unit(normals))

@@ -1,0 +1,50 @@
+"""A set of drawn faces, kept as coefficients and poses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+import numpy as np
+import trimesh
+
+from faceskull.geometry.shape_model import ShapeModel, posed_vertices
+
+
+@dataclass(frozen=True, eq=False)
+class Faces:
+    """Faces in the skull's frame, in millimetres. A mesh is built only when it is asked for."""
+
+    shapes: ShapeModel
+    alpha: np.ndarray = field(repr=False)  # (face, component)
+    poses: np.ndarray = field(repr=False)  # (face, 3, 4)
+
+    def __len__(self) -> int:
+        return len(self.alpha)
+
+    def __getitem__(self, index: int) -> trimesh.Trimesh:
+        one = Faces(self.shapes, self.alpha[[index]], self.poses[[index]])
+        return self._mesh(one.vertices()[0])
+
+    def __iter__(self) -> Iterator[trimesh.Trimesh]:
+        return (self[index] for index in range(len(self)))
+
+    def thinned(self, count: int) -> "Faces":
+        """At most `count` of the faces, evenly spread over the chains."""
+        count = min(count, len(self))
+        keep = ((np.arange(count) + 0.5) * len(self) / max(count, 1)).astype(int)
+        return Faces(self.shapes, self.alpha[keep], self.poses[keep])
+
+    def vertices(self, which: np.ndarray | list[int] | slice = slice(None)) -> np.ndarray:
+        """The positions, (face, vertex, 3), of the vertices `which` in every face."""
+        mean, basis = self.shapes.mean[which], self.shapes.basis[which]
+        return posed_vertices(mean, basis, self.alpha, self.poses)
+
+    def mean_mesh(self) -> trimesh.Trimesh:
+        """The mean position of every vertex."""
+        # Vertices are linear in the pose and in its products with alpha, so no face is built.
+        pose = self.poses.mean(axis=0)
+        products = np.einsum("fij,fk->jki", self.poses[:, :, :3], self.alpha) / len(self)
+        variation = np.tensordot(self.shapes.basis, products, 2)
+        return self._mesh(self.shapes.mean @ pose[:, :3].T + pose[:, 3] + variation)
+
+    def _mesh(self, vertices: np.ndarray) -> trimesh.Trimesh:
+        return trimesh.Trimesh(vertices, self.shapes.triangles.copy(), process=False)

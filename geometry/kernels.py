@@ -1,0 +1,384 @@
+"""Numba kernels that pose a face, cast rays at it and count its vertices in the bone.
+
+They take plain arrays (see `Patches`), keep no state and give exact results. Kernels that call
+each other stay in this one file, because Numba's disk cache notices edits file by file.
+"""
+
+import numpy as np
+from numba import njit
+
+PATCH_SIZE = 32
+PATCH_MODES = 16
+# The large arrays hold small integers in these units, since memory traffic sets the speed.
+MODE_UNIT = 2.0**-14
+WEIGHT_UNIT_MM = 2.0**-8
+STEPS_PER_VOXEL = 16
+MISS_MM = 1000.0  # the depth of a ray that meets no skin
+
+_ROW = 3 * PATCH_SIZE
+_ROUNDING_MM = 0.01  # covers single precision in the bounds
+_f32 = np.float32
+
+
+@njit(cache=True)
+def pose_matrix(
+    rotation: np.ndarray, translation: np.ndarray, centre: np.ndarray, reference: np.ndarray
+) -> np.ndarray:
+    """The 3 x 4 motion: turn by the vector `rotation` about `centre`, shift, apply `reference`."""
+    angle = np.sqrt(rotation[0] ** 2 + rotation[1] ** 2 + rotation[2] ** 2)
+    sine, versine = np.sinc(angle / np.pi), 0.5 * np.sinc(angle / (2 * np.pi)) ** 2
+    pose = np.zeros((3, 4))
+    for i in range(3):
+        pose[i, 3] = reference[i, 3]
+        for j in range(3):
+            k, m = (j + 1) % 3, (j + 2) % 3
+            along = 0.0
+            for n in range(3):
+                along += reference[i, n] * rotation[n]
+            pose[i, j] = (
+                np.cos(angle) * reference[i, j]
+                + sine * (reference[i, k] * rotation[m] - reference[i, m] * rotation[k])
+                + versine * along * rotation[j]
+            )
+            pose[i, 3] += reference[i, j] * (centre[j] + translation[j]) - pose[i, j] * centre[j]
+    return pose
+
+
+@njit(cache=True, fastmath=True)
+def sketch(
+    alpha: np.ndarray, rest: np.ndarray, to_modes: np.ndarray, modes: np.ndarray
+) -> np.ndarray:
+    """Every vertex, roughly, in the face model's frame and the layout of `rest`."""
+    if len(alpha) != len(to_modes):
+        raise ValueError("alpha must have one coefficient for each component")
+    weights = np.zeros(to_modes.shape[1], _f32)
+    whole = len(alpha) - len(alpha) % 4
+    # Four rows a pass, so that memory bandwidth is the only limit.
+    for k in range(0, whole, 4):
+        a, b, c, d = _f32(alpha[k]), _f32(alpha[k + 1]), _f32(alpha[k + 2]), _f32(alpha[k + 3])
+        p, q, r, s = to_modes[k], to_modes[k + 1], to_modes[k + 2], to_modes[k + 3]
+        for i in range(len(weights)):
+            weights[i] += a * _f32(p[i]) + b * _f32(q[i]) + c * _f32(r[i]) + d * _f32(s[i])
+    for k in range(whole, len(alpha)):
+        for i in range(len(weights)):
+            weights[i] += _f32(alpha[k]) * _f32(to_modes[k, i])
+    weights *= _f32(MODE_UNIT * WEIGHT_UNIT_MM)
+
+    rough = np.empty_like(rest)
+    flat = modes.reshape(-1)
+    for patch in range(len(rest)):
+        for i in range(_ROW):
+            total = rest[patch, i]
+            for j in range(PATCH_MODES):
+                mode = np.uint64(patch * PATCH_MODES + j)
+                total += weights[mode] * _f32(flat[mode * np.uint64(_ROW) + np.uint64(i)])
+            rough[patch, i] = total
+    return rough
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def _exact(
+    v: int, alpha: np.ndarray, mean: np.ndarray, basis: np.ndarray
+) -> tuple[float, float, float]:
+    x = y = z = 0.0
+    for k in range(len(alpha)):
+        x += basis[v, 0, k] * alpha[k]
+        y += basis[v, 1, k] * alpha[k]
+        z += basis[v, 2, k] * alpha[k]
+    return mean[v, 0] + x, mean[v, 1] + y, mean[v, 2] + z
+
+
+@njit(cache=True)
+def _moved(motion: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
+    return (
+        motion[0, 0] * x + motion[0, 1] * y + motion[0, 2] * z + motion[0, 3],
+        motion[1, 0] * x + motion[1, 1] * y + motion[1, 2] * z + motion[1, 3],
+        motion[2, 0] * x + motion[2, 1] * y + motion[2, 2] * z + motion[2, 3],
+    )
+
+
+@njit(cache=True)
+def skin_points(
+    alpha: np.ndarray, pose: np.ndarray, mean: np.ndarray, basis: np.ndarray, vertices: np.ndarray
+) -> np.ndarray:
+    """The chosen vertices of a posed face."""
+    points = np.empty((len(vertices), 3))
+    for i, v in enumerate(vertices):
+        x, y, z = _exact(v, alpha, mean, basis)
+        points[i, 0], points[i, 1], points[i, 2] = _moved(pose, x, y, z)
+    return points
+
+
+@njit(cache=True)
+def _compose(second: np.ndarray, first: np.ndarray, out: np.ndarray) -> None:
+    for i in range(3):
+        for j in range(4):
+            out[i, j] = second[i, 3] if j == 3 else 0.0
+            for k in range(3):
+                out[i, j] += second[i, k] * first[k, j]
+
+
+@njit(cache=True)
+def _size(alpha: np.ndarray, pose: np.ndarray) -> float:
+    """|alpha|, or NaN where the parameters are too wild for single precision."""
+    size = np.sqrt((alpha * alpha).sum())
+    return size if size + np.abs(pose).sum() < 1e12 else np.nan
+
+
+@njit(cache=True, inline="always")
+def _rough_vertex(flat: np.ndarray, slot: int) -> tuple[float, float, float]:
+    step = np.uint64(PATCH_SIZE)
+    x = np.uint64(slot) + np.uint64(slot) // step * (step + step)
+    return flat[x], flat[x + step], flat[x + step + step]
+
+
+@njit(cache=True, fastmath=True)
+def _bounding_spheres(
+    rough: np.ndarray, slack: np.ndarray, size: float, first: np.ndarray, corners: np.ndarray
+) -> np.ndarray:
+    """Centres and radii, (4, patch), of spheres that hold each patch's exact triangles."""
+    spheres = np.empty((4, len(rough)), _f32)
+    flat, slack_bits = rough.reshape(-1), slack.view(np.int32)
+    for patch in range(len(rough)):
+        cx = cy = cz = _f32(0)
+        for i in range(PATCH_SIZE):
+            cx += rough[patch, i] / _f32(PATCH_SIZE)
+            cy += rough[patch, PATCH_SIZE + i] / _f32(PATCH_SIZE)
+            cz += rough[patch, 2 * PATCH_SIZE + i] / _f32(PATCH_SIZE)
+        # Positive floats sort like their bits, and only an integer maximum is vectorised.
+        farthest = doubt = np.int32(0)
+        for i in range(PATCH_SIZE):
+            x, y = rough[patch, i] - cx, rough[patch, PATCH_SIZE + i] - cy
+            z = rough[patch, 2 * PATCH_SIZE + i] - cz
+            farthest = max(farthest, _f32(x * x + y * y + z * z).view(np.int32))
+            doubt = max(doubt, slack_bits[np.uint64(patch * PATCH_SIZE + i)])
+        for c in range(first[patch, 0] + np.uint32(PATCH_SIZE), first[patch + 1, 0]):
+            x, y, z = _rough_vertex(flat, corners[c])
+            x, y, z = x - cx, y - cy, z - cz
+            farthest = max(farthest, _f32(x * x + y * y + z * z).view(np.int32))
+            doubt = max(doubt, slack_bits[corners[c]])
+        radius = np.sqrt(np.int32(farthest).view(_f32)) + size * np.int32(doubt).view(_f32)
+        spheres[0, patch], spheres[1, patch], spheres[2, patch] = cx, cy, cz
+        spheres[3, patch] = radius + _ROUNDING_MM
+    return spheres
+
+
+@njit(cache=True)
+def _ray_frame(origin: np.ndarray, direction: np.ndarray, out: np.ndarray) -> None:
+    """The motion that puts the ray on the z axis (the basis of Duff et al. 2017)."""
+    length = np.sqrt(direction[0] ** 2 + direction[1] ** 2 + direction[2] ** 2)
+    x, y, z = direction[0] / length, direction[1] / length, direction[2] / length
+    sign = 1.0 if z >= 0 else -1.0
+    a = -1 / (sign + z)
+    out[0, 0], out[0, 1], out[0, 2] = 1 + sign * x * x * a, sign * x * y * a, -sign * x
+    out[1, 0], out[1, 1], out[1, 2] = x * y * a, sign + y * y * a, -y
+    out[2, 0], out[2, 1], out[2, 2] = x, y, z
+    for i in range(3):
+        out[i, 3] = -(out[i, 0] * origin[0] + out[i, 1] * origin[1] + out[i, 2] * origin[2])
+
+
+@njit(cache=True, inline="always")
+def _single(motion: np.ndarray, row: int) -> tuple[float, float, float, float]:
+    return _f32(motion[row, 0]), _f32(motion[row, 1]), _f32(motion[row, 2]), _f32(motion[row, 3])
+
+
+@njit(cache=True, inline="always")
+def _along(row: tuple[float, float, float, float], x: float, y: float, z: float) -> float:
+    return row[0] * x + row[1] * y + row[2] * z + row[3]
+
+
+@njit(cache=True, fastmath=True)
+def _spheres_on_ray(
+    spheres: np.ndarray, ray: np.ndarray, met: np.ndarray, least: np.ndarray, patches: np.ndarray
+) -> int:
+    """How many spheres the ray meets. Lists them, and the least |depth| in each, nearest first."""
+    across, up, forward = _single(ray, 0), _single(ray, 1), _single(ray, 2)
+    for patch in range(spheres.shape[1]):
+        x, y, z, radius = spheres[0, patch], spheres[1, patch], spheres[2, patch], spheres[3, patch]
+        u, v = _along(across, x, y, z), _along(up, x, y, z)
+        met[patch] = u * u + v * v <= radius * radius
+    count = 0
+    for word, any_met in enumerate(met.view(np.uint64)):  # eight flags at a time
+        for patch in range(8 * word, 8 * word + 8 if any_met else 0):
+            if met[patch]:
+                x, y, z = spheres[0, patch], spheres[1, patch], spheres[2, patch]
+                depth, at = abs(_along(forward, x, y, z)) - spheres[3, patch], count
+                while at and least[at - 1] > depth:
+                    least[at], patches[at] = least[at - 1], patches[at - 1]
+                    at -= 1
+                least[at], patches[at] = depth, patch
+                count += 1
+    return count
+
+
+@njit(cache=True, inline="always")
+def _sides(u: float, v: float, doubt: float) -> int:
+    """On which sides of a ray a point certainly lies, a bit for each side."""
+    return (u > doubt) + 2 * (u < -doubt) + 4 * (v > doubt) + 8 * (v < -doubt)
+
+
+@njit(cache=True)
+def ray_depths(
+    alpha: np.ndarray,
+    pose: np.ndarray,
+    rough: np.ndarray,
+    origins: np.ndarray,
+    directions: np.ndarray,
+    mean: np.ndarray,
+    basis: np.ndarray,
+    vertex: np.ndarray,
+    slack: np.ndarray,
+    first: np.ndarray,
+    corners: np.ndarray,
+    triangles: np.ndarray,
+) -> np.ndarray:
+    """Signed distance along each direction to where its line leaves the skin.
+
+    Of several exits, the one nearest the origin counts. It is negative when the skin lies behind
+    the origin, and MISS_MM when there is none within that distance.
+    """
+    if origins.shape != directions.shape or origins.shape[1] != 3:
+        raise ValueError("origins and directions must both have the shape (ray, 3)")
+    depths = np.full(len(origins), MISS_MM)
+    size = _size(alpha, pose)
+    if np.isnan(size):
+        return depths
+    spheres = _bounding_spheres(rough, slack, size, first, corners)
+    flat = rough.reshape(-1)
+    frame, ray = np.empty((3, 4)), np.empty((3, 4))
+    least, patches = np.empty(len(rough), _f32), np.empty(len(rough), np.uint32)
+    met = np.zeros(-(-len(rough) // 8) * 8, np.uint8)
+    most = np.diff(first[:, 0].astype(np.int64)).max()
+    sides, built, exact = np.empty(most, np.uint8), np.empty(most, np.bool_), np.empty((most, 3))
+    growth, rounding = _f32(size), _f32(_ROUNDING_MM)
+
+    for r in range(len(origins)):
+        _ray_frame(origins[r], directions[r], frame)
+        _compose(frame, pose, ray)
+        across, up = _single(ray, 0), _single(ray, 1)
+        for rank in range(_spheres_on_ray(spheres, ray, met, least, patches)):
+            if least[rank] >= abs(depths[r]):
+                break
+            patch = patches[rank]
+            start, end = first[patch, 0], first[patch + 1, 0]
+            for i in range(PATCH_SIZE):
+                x, y = rough[patch, i], rough[patch, PATCH_SIZE + i]
+                z = rough[patch, 2 * PATCH_SIZE + i]
+                doubt = slack[np.uint64(patch * PATCH_SIZE + i)] * growth + rounding
+                sides[i] = _sides(_along(across, x, y, z), _along(up, x, y, z), doubt)
+            for c in range(start + np.uint32(PATCH_SIZE), end):
+                x, y, z = _rough_vertex(flat, corners[c])
+                doubt = slack[corners[c]] * growth + rounding
+                sides[c - start] = _sides(_along(across, x, y, z), _along(up, x, y, z), doubt)
+            shared = 15
+            for c in range(end - start):
+                shared &= sides[c]
+                built[c] = False
+            if shared:
+                continue
+            for t in range(first[patch, 1], first[patch + 1, 1]):
+                a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
+                if sides[a] & sides[b] & sides[c]:
+                    continue
+                for corner in (a, b, c):
+                    if not built[corner]:
+                        built[corner] = True
+                        x, y, z = _exact(vertex[corners[start + corner]], alpha, mean, basis)
+                        exact[corner, 0], exact[corner, 1], exact[corner, 2] = _moved(ray, x, y, z)
+                # Neighbours compute a shared edge alike, so no ray slips between them.
+                wa = exact[b, 0] * exact[c, 1] - exact[b, 1] * exact[c, 0]
+                wb = exact[c, 0] * exact[a, 1] - exact[c, 1] * exact[a, 0]
+                wc = exact[a, 0] * exact[b, 1] - exact[a, 1] * exact[b, 0]
+                if wa >= 0 and wb >= 0 and wc >= 0 and wa + wb + wc > 0:
+                    depth = (wa * exact[a, 2] + wb * exact[b, 2] + wc * exact[c, 2]) / (
+                        wa + wb + wc
+                    )
+                    if abs(depth) < abs(depths[r]):
+                        depths[r] = depth
+    return depths
+
+
+@njit(cache=True, fastmath={"contract"})
+def _interpolate(grid: np.ndarray, x: float, y: float, z: float) -> float:
+    """Trilinear interpolation, in voxels. A point beyond the grid takes the value at its edge."""
+    x = min(max(x, 0.0), grid.shape[0] - 1.001)
+    y = min(max(y, 0.0), grid.shape[1] - 1.001)
+    z = min(max(z, 0.0), grid.shape[2] - 1.001)
+    i, j, k, one = np.uint32(x), np.uint32(y), np.uint32(z), np.uint32(1)
+    x, y, z = x - i, y - j, z - k
+    a = grid[i, j, k] * (1 - z) + grid[i, j, k + one] * z
+    b = grid[i, j + one, k] * (1 - z) + grid[i, j + one, k + one] * z
+    c = grid[i + one, j, k] * (1 - z) + grid[i + one, j, k + one] * z
+    d = grid[i + one, j + one, k] * (1 - z) + grid[i + one, j + one, k + one] * z
+    return ((a * (1 - y) + b * y) * (1 - x) + (c * (1 - y) + d * y) * x) / STEPS_PER_VOXEL
+
+
+@njit(cache=True)
+def clearances(points: np.ndarray, distance: np.ndarray, to_grid: np.ndarray) -> np.ndarray:
+    """How far each point lies outside an envelope, in voxels."""
+    out = np.empty(len(points))
+    for p in range(len(points)):
+        x, y, z = _moved(to_grid, points[p, 0], points[p, 1], points[p, 2])
+        out[p] = _interpolate(distance, x, y, z)
+    return out
+
+
+@njit(cache=True, fastmath=True)
+def _nearest_nodes(rough: np.ndarray, motion: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    nodes = np.empty(len(rough) * PATCH_SIZE, np.uint32)
+    nx, ny, nz = _f32(shape[0] - 1), _f32(shape[1] - 1), _f32(shape[2] - 1)
+    to_x, to_y, to_z = _single(motion, 0), _single(motion, 1), _single(motion, 2)
+    rows, columns = np.int32(shape[1]), np.int32(shape[2])
+    for patch in range(len(rough)):
+        for i in range(PATCH_SIZE):
+            x, y = rough[patch, i], rough[patch, PATCH_SIZE + i]
+            z = rough[patch, 2 * PATCH_SIZE + i]
+            u = np.int32(min(max(_along(to_x, x, y, z), _f32(0)), nx) + _f32(0.5))
+            v = np.int32(min(max(_along(to_y, x, y, z), _f32(0)), ny) + _f32(0.5))
+            w = np.int32(min(max(_along(to_z, x, y, z), _f32(0)), nz) + _f32(0.5))
+            nodes[np.uint64(patch * PATCH_SIZE + i)] = (u * rows + v) * columns + w
+    return nodes
+
+
+@njit(cache=True)
+def count_inside(
+    alpha: np.ndarray,
+    pose: np.ndarray,
+    rough: np.ndarray,
+    distance: np.ndarray,
+    to_grid: np.ndarray,
+    mean: np.ndarray,
+    basis: np.ndarray,
+    vertex: np.ndarray,
+    slack: np.ndarray,
+    outer: np.ndarray,
+) -> np.ndarray:
+    """The number of outer skin vertices inside an envelope."""
+    size = _size(alpha, pose)
+    if np.isnan(size):
+        return np.array(outer.sum(), np.float64)
+    motion = np.empty((3, 4))
+    _compose(to_grid, pose, motion)
+    # The field changes by at most one voxel a step along each axis, so by sqrt(3) in any direction.
+    voxels_per_mm = np.sqrt((to_grid[0, :3] ** 2).sum())
+    growth = _f32(np.sqrt(3) * voxels_per_mm * size)
+    nodes, flat = _nearest_nodes(rough, motion, distance.shape), distance.reshape(-1)
+
+    n_close = 0
+    for slot in range(len(nodes)):
+        at_node = _f32(flat[nodes[slot]]) / _f32(STEPS_PER_VOXEL)
+        close = at_node < _f32(1.5 + _ROUNDING_MM) + growth * slack[slot]
+        nodes[np.uint64(n_close)] = slot  # reused as the list of close slots, without a branch
+        n_close += close & outer[slot]
+
+    count, sketched = 0, rough.reshape(-1)
+    for slot in nodes[:n_close]:
+        x, y, z = _rough_vertex(sketched, slot)
+        x, y, z = _moved(motion, x, y, z)
+        clearance = _interpolate(distance, x, y, z)
+        if abs(clearance) < growth * slack[slot] + _ROUNDING_MM:
+            x, y, z = _exact(vertex[slot], alpha, mean, basis)
+            x, y, z = _moved(motion, x, y, z)
+            clearance = _interpolate(distance, x, y, z)
+        count += clearance < 0
+    return np.array(count, np.float64)

@@ -1,0 +1,90 @@
+"""Which way a skull faces, from its named points, and whether those points can be right."""
+
+from collections.abc import Mapping
+
+import numpy as np
+from scipy.spatial.distance import pdist
+from scipy.spatial.transform import Rotation
+
+from faceskull.geometry.errors import InputError
+from faceskull.geometry.pose import Pose, fit_pose
+from faceskull.geometry.sites import FRANKFURT_POINTS, SITES, unsided
+
+KNOWN_POINTS = SITES | FRANKFURT_POINTS
+MIN_SITES = 4
+MIN_SPREAD_MM = 10.0  # root mean square distance of the sites from their best line
+SIZE_RANGE = (0.7, 1.4)  # relative to an average adult skull
+MM_PER_UNIT = {"metres": 1000, "centimetres": 10, "inches": 25.4, "micrometres": 0.001}
+
+
+def anatomical_frame(points: Mapping[str, np.ndarray]) -> Pose:
+    """The motion from the anatomical frame to the frame of the named `points`."""
+    names = [name for name in KNOWN_POINTS if name in points]
+    _require_enough_sites([name for name in names if name in SITES])
+    given = np.array([points[name] for name in names])
+    usual = np.array([KNOWN_POINTS[name].position for name in names], float)
+    tolerance = np.array([KNOWN_POINTS[name].tolerance_mm for name in names])
+    weights = tolerance**-2.0
+
+    size = np.median(pdist(given) / pdist(usual))
+    _require_millimetres(size)
+    frame = fit_pose(size * usual, given, weights)
+    misfit = np.linalg.norm(frame.apply(size * usual) - given, axis=1) / tolerance
+    mirrored = size * usual * (-1, 1, 1)
+    mirror_misfit = (fit_pose(mirrored, given, weights).apply(mirrored) - given).T / tolerance
+    if np.linalg.norm(misfit) > max(1, 2 * np.linalg.norm(mirror_misfit)):
+        raise InputError(
+            "left and right are swapped, or the skull is a mirror image. "
+            "_L and _R are the subject's own sides"
+        )
+    local = frame.inverse.apply(given)
+    if misfit.max() > 1:
+        worst = int(misfit.argmax())
+        raise InputError(
+            f"marker {names[worst]} is {misfit[worst] * tolerance[worst]:.0f} mm from where the "
+            "other markers put that site. Check its name, its side and its position"
+        )
+    wrong_side = [name for name, x in zip(names, local[:, 0] * usual[:, 0], strict=True) if x < 0]
+    if wrong_side:
+        raise InputError(f"on the wrong side of the head: {', '.join(wrong_side)}")
+
+    rotation = frame.rotation @ _frankfurt_pitch(dict(zip(names, local, strict=True)))
+    middle, usual_middle = (np.average(p, axis=0, weights=weights) for p in (given, usual))
+    return Pose(rotation, middle - rotation @ usual_middle)
+
+
+def _frankfurt_pitch(local: dict[str, np.ndarray]) -> np.ndarray:
+    """The nod that levels porion with orbitale, where both are given."""
+    porion, orbitale = (
+        [point for name, point in local.items() if unsided(name) == kind] for kind in ("por", "or")
+    )
+    if not (porion and orbitale):
+        return np.eye(3)
+    _, rise, run = np.mean(orbitale, axis=0) - np.mean(porion, axis=0)
+    return Rotation.from_rotvec([-np.arctan2(rise, run), 0, 0]).as_matrix()
+
+
+def _require_enough_sites(names: list[str]) -> None:
+    advice = "such as g, ss, pg, zy_L and zy_R"
+    if len(names) < MIN_SITES:
+        raise InputError(
+            f"found {len(names)} tissue-depth markers ({', '.join(names) or 'none'}), and at least "
+            f"{MIN_SITES} are needed. Add sites that lie far apart, {advice}"
+        )
+    usual = np.array([SITES[name].position for name in names], float)
+    if np.sqrt(np.linalg.eigvalsh(np.cov(usual.T, bias=True))[:2].sum()) < MIN_SPREAD_MM:
+        raise InputError(
+            f"the markers {', '.join(names)} lie nearly on one line, so they do not tell which way "
+            f"the skull faces. Add sites away from that line, {advice}"
+        )
+
+
+def _require_millimetres(size: float) -> None:
+    low, high = SIZE_RANGE
+    if low <= size <= high:
+        return
+    likely = [name for name, mm in MM_PER_UNIT.items() if low <= size * mm <= high]
+    raise InputError(
+        f"the markers span {size:.3g} times an adult skull. Lengths must be in millimetres"
+        + (f"; these look like {likely[0]}" if likely else "")
+    )

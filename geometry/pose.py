@@ -1,0 +1,52 @@
+"""Rigid motions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """A rotation followed by a translation, in millimetres. `a @ b` applies `b` first."""
+
+    rotation: np.ndarray
+    translation: np.ndarray
+
+    @classmethod
+    def from_matrix(cls, matrix: np.ndarray) -> "Pose":
+        return cls(matrix[:3, :3], matrix[:3, 3])
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """The 3 x 4 matrix [rotation | translation]."""
+        return np.column_stack([self.rotation, self.translation])
+
+    @property
+    def inverse(self) -> "Pose":
+        return Pose(self.rotation.T, -self.rotation.T @ self.translation)
+
+    def apply(self, points: ArrayLike) -> np.ndarray:
+        return self.turn(points) + self.translation
+
+    def turn(self, directions: ArrayLike) -> np.ndarray:
+        return np.asarray(directions) @ self.rotation.T
+
+    def __matmul__(self, first: "Pose") -> "Pose":
+        return Pose(self.rotation @ first.rotation, self.apply(first.translation))
+
+
+def fit_pose(source: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> Pose:
+    """The rigid motion that best carries `source` onto `target`. Never a reflection."""
+    weights = np.ones(len(source)) if weights is None else weights
+    start, end = (np.average(points, axis=0, weights=weights) for points in (source, target))
+    u, _, vt = np.linalg.svd((weights[:, None] * (target - end)).T @ (source - start))
+    u[:, 2] *= np.sign(np.linalg.det(u @ vt))
+    rotation = u @ vt
+    return Pose(rotation, end - rotation @ start)
+
+
+def unit(vectors: ArrayLike) -> np.ndarray:
+    """Vectors along the last axis, scaled to length 1. Zero stays zero."""
+    vectors = np.asarray(vectors, float)
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)

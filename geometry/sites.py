@@ -1,0 +1,92 @@
+"""Named places on the head, and where they usually lie.
+
+Positions are in the anatomical frame: x to the subject's left, y up, z forward, with the
+Frankfurt plane at y = 0 and the origin between the ear canals. They are rounded measurements of
+ICT-FaceKit's mean head (USC Institute for Creative Technologies), less the tissue depth for points
+on the bone. They orient a skull and catch misnamed markers; no likelihood uses them.
+"""
+
+from dataclasses import dataclass, replace
+
+Vector = tuple[float, float, float]
+
+FORWARD: Vector = (0, 0, 1)
+OUTWARD: Vector = (1, 0, 0)
+HEAD_CENTRE: Vector = (0, 20, 25)
+
+
+@dataclass(frozen=True)
+class Site:
+    """A place on the bone where tissue depth is measured."""
+
+    position: Vector
+    direction: Vector
+    along_normal: bool = False  # if so, `direction` only says roughly which way the bone faces
+    tolerance_mm: float = 30  # how far from `position` the site can lie on an adult skull
+
+    def mirrored(self) -> "Site":
+        return replace(self, position=_mirror(self.position), direction=_mirror(self.direction))
+
+
+def _mirror(vector: Vector) -> Vector:
+    return (-vector[0], vector[1], vector[2])
+
+
+def _both_sides(left: dict[str, Site]) -> dict[str, Site]:
+    return {
+        f"{name}_{side}": site if side == "L" else site.mirrored()
+        for name, site in left.items()
+        for side in "LR"
+    }
+
+
+def unsided(name: str) -> str:
+    """`go` for `go_L` and `go_R`."""
+    return name.removesuffix("_L").removesuffix("_R")
+
+
+# Definitions follow Caple & Stephan (2016); docs/inputs.md describes each.
+SITES: dict[str, Site] = {
+    "op": Site((0, 40, -83), (0, 0, -1), along_normal=True, tolerance_mm=70),
+    "v": Site((0, 130, 5), (0, 1, 0), along_normal=True, tolerance_mm=70),
+    "g": Site((0, 34, 99), FORWARD, along_normal=True),
+    "n": Site((0, 23, 96), FORWARD),
+    "mn": Site((0, 11, 99), (0, 1, 2), along_normal=True),
+    "rhi": Site((0, 1, 106), (0, 2, 3), along_normal=True),
+    "ss": Site((0, -35, 91), FORWARD),
+    "mp": Site((0, -41, 92), FORWARD),
+    "pr": Site((0, -48, 93), FORWARD),
+    "id": Site((0, -66, 87), FORWARD),
+    "sm": Site((0, -74, 82), FORWARD),
+    "pg": Site((0, -87, 82), FORWARD, along_normal=True),
+    "gn": Site((0, -92, 79), (0, -1, 1), along_normal=True),
+    "me": Site((0, -93, 73), (0, -1, 0), along_normal=True),
+} | _both_sides(
+    {
+        "mso": Site((32, 31, 91), FORWARD),
+        "mio": Site((33, -1, 80), FORWARD),
+        "ac": Site((19, -23, 83), FORWARD),
+        "go": Site((49, -52, 11), OUTWARD, tolerance_mm=40),
+        "zy": Site((65, 3, 35), OUTWARD, tolerance_mm=40),
+        "sC": Site((17, -41, 85), (1, 0, 1), along_normal=True),
+        "iC": Site((14, -67, 81), (1, 0, 1), along_normal=True),
+        "sM2": Site((36, -37, 53), OUTWARD),
+        "iM2": Site((37, -56, 48), OUTWARD),
+        "mr": Site((49, -30, 25), OUTWARD),
+        "mmb": Site((34, -77, 42), (3, -1, 1), along_normal=True, tolerance_mm=40),
+    }
+)
+
+# Porion and orbitale define the Frankfurt plane. They have no tissue depth.
+FRANKFURT_POINTS: dict[str, Site] = _both_sides(
+    {"por": Site((60, 0, 0), OUTWARD), "or": Site((36, 0, 78), FORWARD)}
+)
+
+# A face model names these points of its skin, which tell how it sits in the anatomical frame.
+SKIN_POINTS: dict[str, Vector] = {
+    "sellion": (0, 15, 102),
+    "subnasale": (0, -35, 104),
+    "gnathion": (0, -97, 85),
+    "exocanthion_L": (45, 15, 80),
+    "exocanthion_R": (-45, 15, 80),
+}

@@ -1,0 +1,99 @@
+"""A skull: its mesh, its markers and its anatomical frame."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.spatial import KDTree
+
+from faceskull.geometry.envelope import Envelope
+from faceskull.geometry.errors import InputError
+from faceskull.geometry.markers import Markers
+from faceskull.geometry.orientation import KNOWN_POINTS, anatomical_frame
+from faceskull.geometry.pose import Pose, unit
+from faceskull.geometry.sites import SITES, Site
+from faceskull.geometry.surface import Surface
+
+MAX_MARKER_GAP_MM = 15.0
+NORMAL_RADIUS_MM = 4.0
+
+
+@dataclass(frozen=True, eq=False)
+class Skull:
+    """A skull in the frame in which it was given. Lengths are millimetres."""
+
+    vertices: np.ndarray = field(repr=False)
+    triangles: np.ndarray = field(repr=False)
+    markers: Markers = field(repr=False)
+    frame: Pose = field(repr=False)  # from the anatomical frame to the skull's
+    surface: Surface = field(repr=False)
+    name: str = "skull"
+    ignored: tuple[str, ...] = ()  # given points whose names mean nothing to us
+
+    @classmethod
+    def from_points(
+        cls,
+        vertices: ArrayLike,
+        triangles: ArrayLike,
+        points: Mapping[str, ArrayLike],
+        name: str = "skull",
+    ) -> "Skull":
+        """Orient a mesh by its named points, and give each marker its measuring direction."""
+        vertices = np.ascontiguousarray(vertices, float)
+        triangles = np.ascontiguousarray(triangles, np.int64)
+        known = {key: np.asarray(points[key], float) for key in KNOWN_POINTS if key in points}
+        frame = anatomical_frame(known)
+        surface = Surface.of_mesh(frame.inverse.apply(vertices), triangles)
+        local = {key: frame.inverse.apply(point) for key, point in known.items()}
+        _require_on_bone(local, surface, name)
+
+        sites = tuple(key for key in SITES if key in known)
+        directions = [_measuring_direction(SITES[key], local[key], surface) for key in sites]
+        markers = Markers(sites, np.array([known[key] for key in sites]), frame.turn(directions))
+        ignored = tuple(key for key in points if key not in known)
+        return cls(vertices, triangles, markers, frame, surface, name, ignored)
+
+    @cached_property
+    def envelope(self) -> Envelope:
+        return Envelope.around(self.surface, self.frame)
+
+    def light_mesh(self, cell_mm: float = 2.0) -> tuple[np.ndarray, np.ndarray]:
+        """Vertices and triangles of a coarse copy, for pictures: each cell's vertices are merged."""
+        cells = np.floor(self.frame.inverse.apply(self.vertices) / cell_mm).astype(np.int64)
+        _, merged, counts = np.unique(
+            cells @ (1, 2**20, 2**40), return_inverse=True, return_counts=True
+        )
+        sums = np.column_stack([np.bincount(merged, axis) for axis in self.vertices.T])
+        triangles = merged[self.triangles]
+        whole = (triangles != np.roll(triangles, 1, axis=1)).all(axis=1)
+        return sums / counts[:, None], triangles[whole]
+
+
+def _measuring_direction(site: Site, position: np.ndarray, surface: Surface) -> np.ndarray:
+    usual = unit(site.direction)
+    if not site.along_normal:
+        return usual
+    normal = surface.normal_near(position, usual, NORMAL_RADIUS_MM)
+    if site.position[0] == 0:
+        normal[0] = 0  # a midline site is measured in the midline
+    return unit(normal) if normal.any() else usual
+
+
+def _require_on_bone(points: dict[str, np.ndarray], surface: Surface, mesh_name: str) -> None:
+    tree = KDTree(surface.points, leafsize=512, balanced_tree=False, compact_nodes=False)
+    gaps, _ = tree.query(list(points.values()))
+    far = {name: gap for name, gap in zip(points, gaps, strict=True) if gap > MAX_MARKER_GAP_MM}
+    if len(far) > len(points) / 2:
+        raise InputError(
+            f"{len(far)} of {len(points)} markers are over {MAX_MARKER_GAP_MM:g} mm from the bone "
+            f"of {mesh_name}. Mesh and markers must share one frame and unit "
+            "(is one in RAS and the other in LPS?)"
+        )
+    if far:
+        listed = ", ".join(f"{name} ({gap:.0f} mm)" for name, gap in far.items())
+        raise InputError(
+            f"over {MAX_MARKER_GAP_MM:g} mm from the bone of {mesh_name}: {listed}. "
+            "Move each such marker onto the bone, or leave it out"
+        )

@@ -1,0 +1,170 @@
+"""A mesh as a dense cloud of points, and what can be seen of it from outside.
+
+Working on points makes holes, inner walls, flipped normals and uneven triangles harmless.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+from faceskull.geometry.pose import unit
+
+# The part of the anatomical frame that can hold a head. Anything beyond it is ignored.
+HEAD_BOX = np.array([(-110.0, -150.0, -130.0), (110.0, 170.0, 150.0)])
+SPACING_MM = 0.75
+PIXEL_MM = 1.5
+MIN_VIEWS = 3  # fewer would let a pinhole or a foramen expose what lies behind it
+
+
+def _views(count: int = 64) -> np.ndarray:
+    """Axes (across, up, towards the viewer) of even views, none of them from far below.
+
+    From below, one would see into the braincase through the foramen magnum.
+    """
+    height = 1 - (2 * np.arange(count) + 1) / count
+    turn = np.pi * (3 - np.sqrt(5)) * np.arange(count)
+    ring = np.sqrt(1 - height**2)
+    towards = np.column_stack([ring * np.sin(turn), height, ring * np.cos(turn)])[height > -0.5]
+    across = unit(np.cross((0, 1, 0), towards))
+    return np.stack([across, np.cross(towards, across), towards], axis=1)
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Points in the anatomical frame, with unit normals whose sign means nothing."""
+
+    points: np.ndarray
+    normals: np.ndarray
+
+    @classmethod
+    def of_mesh(cls, vertices: np.ndarray, triangles: np.ndarray) -> "Surface":
+        points, source = _scatter(vertices, triangles, HEAD_BOX)
+        a, b, c = (vertices[corner] for corner in triangles.T)
+        return cls(points, unit(np.cross(b - a, c - a))[source])
+
+    def exposed(self, points: np.ndarray) -> np.ndarray:
+        """Whether each point can be seen from outside. One within 1 mm of the surface may not."""
+        return _seen(np.ascontiguousarray(points), _views(), self._height_maps)
+
+    def normal_near(self, point: np.ndarray, facing: np.ndarray, radius: float) -> np.ndarray:
+        """The mean normal around `point`, on the side of `facing`.
+
+        It is shorter than 1 where the surface bends, and zero where there is none.
+        """
+        normals = self.normals[_within(self.points, point, radius)]
+        cosine = normals @ facing
+        # Walls seen edge on, such as sockets and broken edges, don't carry the skin.
+        normals = (normals * np.sign(cosine)[:, None])[np.abs(cosine) > 0.4]
+        return normals.sum(axis=0) / max(len(normals), 1)
+
+    def sag(self, point: np.ndarray, normal: np.ndarray, radius: float) -> float:
+        """How far the skin-side wall around `point` strays from a plane (root mean square)."""
+        offsets = self.points[_within(self.points, point, radius)] - point
+        wall = offsets[np.abs(offsets @ normal) < 1.0]
+        return float(np.sqrt(abs(np.linalg.eigvalsh(np.cov(wall.T, bias=True))[0])))
+
+    def outermost(self, origin: np.ndarray, direction: np.ndarray) -> np.ndarray | None:
+        """Where the ray last crosses the surface, if it does."""
+        last = _last_near_ray(self.points, origin, direction)
+        return None if last < 0 else self.points[last]
+
+    @cached_property
+    def _height_maps(self) -> np.ndarray:
+        return _height_maps(self.points, _views())
+
+
+@njit(cache=True)
+def _scatter(
+    vertices: np.ndarray, triangles: np.ndarray, box: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """One point in each small cube that the mesh crosses, and the triangle that gave it."""
+    nx, ny, nz = (box[1] - box[0]) / SPACING_MM
+    taken = np.zeros((int(nx) + 1, int(ny) + 1, int(nz) + 1), np.bool_)
+    points, source = [], []
+    for t in range(len(triangles)):
+        a, b, c = vertices[triangles[t, 0]], vertices[triangles[t, 1]], vertices[triangles[t, 2]]
+        ab = ac = 0.0
+        beyond = False
+        for k in range(3):
+            ab += (b[k] - a[k]) ** 2
+            ac += (c[k] - a[k]) ** 2
+            beyond |= max(a[k], b[k], c[k]) < box[0, k] or min(a[k], b[k], c[k]) > box[1, k]
+        if beyond:
+            continue
+        rows = int(min(np.sqrt(ab) / SPACING_MM, 2000)) + 1
+        columns = int(min(np.sqrt(ac) / SPACING_MM, 2000)) + 1
+        for i in range(rows + 1):
+            u = i / rows
+            for j in range(int(columns * (1 - u)) + 1):
+                v = j / columns
+                x = a[0] + u * (b[0] - a[0]) + v * (c[0] - a[0])
+                y = a[1] + u * (b[1] - a[1]) + v * (c[1] - a[1])
+                z = a[2] + u * (b[2] - a[2]) + v * (c[2] - a[2])
+                p = (x - box[0, 0]) / SPACING_MM
+                q = (y - box[0, 1]) / SPACING_MM
+                r = (z - box[0, 2]) / SPACING_MM
+                if 0 <= p < nx and 0 <= q < ny and 0 <= r < nz:
+                    cube = int(p), int(q), int(r)
+                    if not taken[cube]:
+                        taken[cube] = True
+                        points.append((x, y, z))
+                        source.append(t)
+    return np.array(points).reshape(-1, 3), np.array(source)
+
+
+_REACH_MM = float(np.linalg.norm(np.abs(HEAD_BOX).max(axis=0))) + 20
+_PIXELS = int(2 * _REACH_MM / PIXEL_MM) + 1
+
+
+@njit(cache=True, inline="always")
+def _project(points: np.ndarray, i: int, views: np.ndarray, view: int) -> tuple[int, int, float]:
+    x, y, z = points[i, 0], points[i, 1], points[i, 2]
+    across = views[view, 0, 0] * x + views[view, 0, 1] * y + views[view, 0, 2] * z
+    up = views[view, 1, 0] * x + views[view, 1, 1] * y + views[view, 1, 2] * z
+    height = views[view, 2, 0] * x + views[view, 2, 1] * y + views[view, 2, 2] * z
+    column = min(max(int((across + _REACH_MM) * (1 / PIXEL_MM)), 0), _PIXELS - 1)
+    row = min(max(int((up + _REACH_MM) * (1 / PIXEL_MM)), 0), _PIXELS - 1)
+    return column, row, height
+
+
+@njit(cache=True)
+def _height_maps(points: np.ndarray, views: np.ndarray) -> np.ndarray:
+    maps = np.full((len(views), _PIXELS, _PIXELS), -np.inf, np.float32)
+    for view in range(len(views)):
+        for i in range(len(points)):
+            column, row, height = _project(points, i, views, view)
+            maps[view, column, row] = max(maps[view, column, row], height)
+    return maps
+
+
+@njit(cache=True)
+def _seen(points: np.ndarray, views: np.ndarray, maps: np.ndarray) -> np.ndarray:
+    votes = np.zeros(len(points), np.uint8)
+    for view in range(len(views)):
+        for i in range(len(points)):
+            if votes[i] < MIN_VIEWS:
+                column, row, height = _project(points, i, views, view)
+                votes[i] += height > maps[view, column, row]
+    return votes >= MIN_VIEWS
+
+
+@njit(cache=True)
+def _within(points: np.ndarray, centre: np.ndarray, radius: float) -> np.ndarray:
+    near = np.empty(len(points), np.bool_)
+    for i in range(len(points)):
+        x, y, z = points[i, 0] - centre[0], points[i, 1] - centre[1], points[i, 2] - centre[2]
+        near[i] = x * x + y * y + z * z < radius**2
+    return near
+
+
+@njit(cache=True)
+def _last_near_ray(points: np.ndarray, origin: np.ndarray, direction: np.ndarray) -> int:
+    last, farthest = -1, 0.0
+    for i in range(len(points)):
+        x, y, z = points[i, 0] - origin[0], points[i, 1] - origin[1], points[i, 2] - origin[2]
+        along = x * direction[0] + y * direction[1] + z * direction[2]
+        if along > farthest and x * x + y * y + z * z - along**2 < (1.5 * SPACING_MM) ** 2:
+            last, farthest = i, along
+    return last

@@ -1,0 +1,1 @@
+"""Starts, step methods and `sample`."""

@@ -1,0 +1,86 @@
+"""A cheap stand-in for the posterior, which steers the proposals.
+
+It only proposes. The Metropolis test always uses the model's own density, so a poor guide costs
+time and never changes the distribution that is sampled.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numba import njit
+
+TIME_STEP = 0.1  # a quarter turn, pi / 2, reaches an independent draw
+MAX_PUSH = 3.0
+
+
+@dataclass(frozen=True, eq=False)
+class Guide:
+    """A Gaussian, `mean + scale @ z` with `z` standard normal, cut by soft walls.
+
+    A row (b, a) of `walls` pushes back where b + a @ q is negative, harder the more it is.
+    """
+
+    mean: np.ndarray
+    scale: np.ndarray
+    walls: np.ndarray
+    push: np.ndarray  # each wall's strength, up to 1
+    inside: np.ndarray  # a point that the walls allow
+
+    def glide(self, q: np.ndarray, momentum: np.ndarray, time: float) -> tuple[np.ndarray, float]:
+        """Where a particle at `q` ends after `time`, and the log ratio for a Metropolis test.
+
+        Away from the walls this is a preconditioned Crank-Nicolson move. At a wall it bounces.
+        """
+        z = self._inverse_scale @ (q - self.mean)
+        z, log_ratio = _glide(z, momentum, time, *self._white_walls, self.push)
+        return self.mean + self.scale @ z, log_ratio
+
+    def draws(self, count: int, rng: np.random.Generator, spread: float = 1.0) -> np.ndarray:
+        """Nearly independent draws, `spread` times as wide as the guide."""
+        chain, burn_in = [self.inside], 10
+        for momentum in spread * rng.standard_normal((burn_in + count, len(self.mean))):
+            chain.append(self.glide(chain[-1], momentum, np.pi / 2)[0])
+        return np.array(chain[-count:])
+
+    @cached_property
+    def _inverse_scale(self) -> np.ndarray:
+        return np.linalg.inv(self.scale)
+
+    @cached_property
+    def _white_walls(self) -> tuple[np.ndarray, np.ndarray]:
+        offsets, normals = self.walls[:, 0], self.walls[:, 1:]
+        return offsets + normals @ self.mean, (normals @ self.scale).astype(np.float32)
+
+
+@njit(cache=True, fastmath=True)
+def _glide(
+    start: np.ndarray,
+    momentum: np.ndarray,
+    time: float,
+    offsets: np.ndarray,
+    normals: np.ndarray,
+    push: np.ndarray,
+) -> tuple[np.ndarray, float]:
+    # Exact turns in the Gaussian alternate with kicks from the walls. The map is reversible and
+    # keeps volume whatever the walls are, so only the momentum's density enters the ratio.
+    steps = int(time / TIME_STEP) + 1
+    step = time / steps
+    cos, sin = np.cos(step / 2), np.sin(step / 2)
+    z, p, single = start.copy(), momentum.copy(), np.empty(len(start), np.float32)
+    for _ in range(steps):
+        for k in range(len(z)):
+            z[k], p[k] = cos * z[k] + sin * p[k], cos * p[k] - sin * z[k]
+            single[k] = z[k]
+        for wall in range(len(offsets)):
+            along = np.float32(0)
+            for k in range(len(z)):
+                along += normals[wall, k] * single[k]
+            depth = -(offsets[wall] + along)
+            if depth > 0:
+                kick = step * push[wall] * min(depth, MAX_PUSH)
+                for k in range(len(z)):
+                    p[k] += kick * normals[wall, k]
+        for k in range(len(z)):
+            z[k], p[k] = cos * z[k] + sin * p[k], cos * p[k] - sin * z[k]
+    return z, 0.5 * (momentum * momentum - p * p).sum()

@@ -1,0 +1,44 @@
+"""Some of a model's variables as one flat vector, and functions of it."""
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pymc.blocking import DictToArrayBijection, RaveledVars
+from pymc.pytensorf import compile, join_nonshared_inputs, make_shared_replacements
+from pytensor.tensor import TensorVariable
+
+Point = dict[str, np.ndarray]
+
+
+class Space:
+    """The value variables `vars`, joined in PyMC's transformed space. The rest stay at `point`."""
+
+    def __init__(self, model: pm.Model, vars: Sequence[TensorVariable], point: Point) -> None:
+        self.model, self.vars, self.point = model, list(vars), point
+        self.others = make_shared_replacements(point, vars, model)
+        self._raveled = DictToArrayBijection.map({var.name: point[var.name] for var in vars})
+
+    @property
+    def initial(self) -> np.ndarray:
+        return self._raveled.data
+
+    @property
+    def blocks(self) -> dict[str, slice]:
+        """Where each variable lies in the vector."""
+        ends = np.cumsum([0] + [self.point[var.name].size for var in self.vars])
+        return {var.name: slice(ends[i], ends[i + 1]) for i, var in enumerate(self.vars)}
+
+    def as_point(self, vector: np.ndarray) -> Point:
+        return DictToArrayBijection.rmap(
+            RaveledVars(vector, self._raveled.point_map_info), self.point
+        )
+
+    def function(
+        self, outputs: Sequence[TensorVariable], *inputs: TensorVariable
+    ) -> Callable[..., Any]:
+        """Compile `outputs` as a function of the vector and of any further `inputs`."""
+        outputs, vector = join_nonshared_inputs(self.point, outputs, self.vars, self.others)
+        with self.model:
+            return compile([vector, *inputs], outputs, trust_input=True, on_unused_input="ignore")

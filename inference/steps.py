@@ -1,0 +1,152 @@
+"""Metropolis steps that make many joint proposals for each stored draw."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pymc as pm
+from pymc.blocking import RaveledVars
+from pymc.step_methods.compound import Competence
+from pymc.util import get_value_vars_from_user_vars
+from pytensor.tensor import TensorVariable
+
+from faceskull.inference.approximation import fit_guide
+from faceskull.inference.guide import Guide
+from faceskull.inference.space import Point, Space
+
+
+class BlockMetropolis(pm.Metropolis):
+    """The loop that our steps share. Subclasses propose; `scaling` has a scale for each kind of move.
+
+    Stock `pm.Metropolis` evaluates the density twice for each element that it updates. This
+    evaluates it once for each proposal, and tunes each kind towards its own acceptance rate.
+    """
+
+    default_blocked = True
+    default_tune_steps = 150
+    shares: np.ndarray  # how often each kind of move is made
+    target_rates: np.ndarray
+    max_scaling: float | np.ndarray = np.inf
+
+    def __init__(
+        self,
+        vars: Sequence[TensorVariable] | None,
+        *,
+        scaling: Sequence[float],
+        thin: int,
+        model: pm.Model | None = None,
+        initial_point: Point | None = None,
+        **kwargs: Any,
+    ) -> None:
+        model = pm.modelcontext(model)
+        vars = get_value_vars_from_user_vars(vars, model) if vars else model.continuous_value_vars
+        if not set(vars) <= set(model.continuous_value_vars):
+            raise ValueError(
+                f"{type(self).__name__} moves continuous variables only. "
+                "Pass vars=model.continuous_value_vars, and PyMC will find steps for the others"
+            )
+        point = initial_point or model.initial_point()
+        # The parent's own compiled density is never called, so spend no time on it.
+        kwargs["compile_kwargs"] = {"mode": "FAST_COMPILE"}
+        super().__init__(vars, scaling=scaling, model=model, initial_point=point, **kwargs)
+        self.thin = thin
+        self.space = Space(model, vars, point)
+        self.shared = {var.name: value for var, value in self.space.others.items()}
+        self._logp = self.space.function([model.logp()])
+
+    def logp(self, q: np.ndarray) -> float:
+        """The model's own log density."""
+        return float(self._logp(q)[0])
+
+    def propose(self, q: np.ndarray, kind: int) -> tuple[np.ndarray, float]:
+        """A new point, and the log ratio of the reverse proposal's density to this one's."""
+        raise NotImplementedError
+
+    def astep(self, q0: RaveledVars) -> tuple[RaveledVars, list[dict[str, float]]]:
+        q, logp = q0.data, self.logp(q0.data)
+        if not np.isfinite(logp):
+            raise ValueError(
+                "the log density is not finite here; model.point_logps() names the term"
+            )
+        kinds = self.rng.choice(len(self.shares), self.thin, p=self.shares)
+        accepted = np.zeros(self.thin)
+        for i, threshold in enumerate(-self.rng.standard_exponential(self.thin)):
+            new, log_ratio = self.propose(q, kinds[i])
+            new_logp = self.logp(new)
+            if threshold < new_logp - logp + log_ratio < np.inf:
+                q, logp, accepted[i] = new, new_logp, 1
+        if self.tune:
+            surplus = np.bincount(kinds, accepted - self.target_rates[kinds], len(self.shares))
+            growth = np.exp(0.3 * surplus / (self.thin * self.shares))
+            self.scaling = np.minimum(self.scaling * growth, self.max_scaling)
+        stats = {"accept": accepted.mean(), "accepted": accepted.mean(), "scaling": self.scaling[0]}
+        return RaveledVars(q, q0.point_map_info), [stats]
+
+    @staticmethod
+    def competence(var: TensorVariable, has_grad: bool) -> Competence:
+        return Competence.INCOMPATIBLE  # never picked unasked
+
+
+class JointMetropolis(BlockMetropolis):
+    """The default step: all continuous variables move at once, steered by a fitted `Guide`.
+
+    One move in ten is a symmetric jump of a single parameter, which takes the others along as far
+    as they correlate with it. That reaches tails which the guide underrates.
+    """
+
+    name = "joint_metropolis"
+    shares = np.array([0.9, 0.1])
+    target_rates = np.array([0.3, 0.3])
+    max_scaling = np.array([2.0, 10.0])
+
+    def __init__(
+        self,
+        vars: Sequence[TensorVariable] | None = None,
+        *,
+        guide: Guide | None = None,
+        thin: int = 20,
+        rng: np.random.Generator | int | None = 0,
+        **kwargs: Any,
+    ) -> None:
+        super().__init__(vars, scaling=[1.0, 2.0], thin=thin, rng=rng, **kwargs)
+        self.guide = guide or fit_guide(self.space, self.rng)
+        covariance = self.guide.scale @ self.guide.scale.T
+        self._jumps = covariance / np.sqrt(np.diag(covariance))[:, None]
+        self._blocks = list(self.space.blocks.values())
+
+    def propose(self, q: np.ndarray, kind: int) -> tuple[np.ndarray, float]:
+        if kind == 1:
+            block = self._blocks[self.rng.integers(len(self._blocks))]
+            jump = self._jumps[self.rng.integers(block.start, block.stop)]
+            return q + self.scaling[1] * self.rng.standard_normal() * jump, 0.0
+        # Long moves do the mixing; short ones free a chain from where the guide is wrong.
+        time = self.scaling[0] * self.rng.random()
+        return self.guide.glide(q, self.rng.standard_normal(len(q)), time)
+
+
+class PaperMetropolis(BlockMetropolis):
+    """Equation 11 of Madsen et al. (2018): random walks in shape, translation or rotation.
+
+    Each starts at the paper's standard deviation and is tuned to accept 20% of its moves.
+    Any further variable gets a walk of its own.
+    """
+
+    name = "paper_metropolis"
+    default_tune_steps = 500
+    _SDS = (("alpha", 0.1), ("translation", 0.2), ("rotation", 0.005))
+
+    def __init__(
+        self, vars: Sequence[TensorVariable] | None = None, *, thin: int = 50, **kwargs: Any
+    ) -> None:
+        super().__init__(vars, scaling=[1.0], thin=thin, **kwargs)
+        names = list(self.space.blocks)
+        self._blocks = list(self.space.blocks.values())
+        weights = np.array([3.0 if name == "alpha" else 1.0 for name in names])
+        self.shares, self.target_rates = weights / weights.sum(), np.full(len(names), 0.2)
+        self.scaling = np.array([dict(self._SDS).get(name, 0.1) for name in names])
+        self._untuned_settings["scaling"] = self.scaling
+
+    def propose(self, q: np.ndarray, kind: int) -> tuple[np.ndarray, float]:
+        new, block = q.copy(), self._blocks[kind]
+        new[block] += self.scaling[kind] * self.rng.standard_normal(block.stop - block.start)
+        return new, 0.0

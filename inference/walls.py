@@ -1,0 +1,96 @@
+"""Where the posterior ends abruptly, as planes in parameter space.
+
+Each wall is a row (b, a), with b + a @ q positive on the allowed side, in units of the wall's blur.
+"""
+
+import numpy as np
+from scipy.special import expit
+
+from faceskull.geometry.envelope import VOXEL_MM
+from faceskull.geometry.kernels import clearances
+from faceskull.inference.measurements import DrawnSkin
+
+MAX_WALLS = 500
+_ALIKE = 0.97  # of two vertices whose clearances correlate more, one wall serves both
+_BLUR_MM = 0.3
+_STAND_OFF = 0.7  # a soft wall must start pushing before the hard one that it stands for
+_CLIFF_MM = 2.0
+
+
+def regress(q: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Coefficients (b, a) of values = b + a @ q, a row for each column, and the residuals."""
+    middle, width = q.mean(axis=0), q.std(axis=0) + 1e-300
+    design = (q - middle) / width
+    centred = values - values.mean(axis=0)
+    slopes = np.linalg.solve(design.T @ design + 1e-8 * np.eye(q.shape[1]), design.T @ centred)
+    residuals = (centred - design @ slopes) * np.sqrt(len(q) / max(len(q) - q.shape[1] - 1, 1))
+    slopes = slopes.T / width
+    return np.column_stack([values.mean(axis=0) - slopes @ middle, slopes]), residuals
+
+
+def bone_walls(q: np.ndarray, skin: DrawnSkin) -> np.ndarray:
+    """A wall for each part of the skin that comes close to the bone in the draws `q`."""
+
+    def clearance(vertices: np.ndarray, draws: slice) -> np.ndarray:
+        points = skin.vertices(vertices, draws)
+        voxels = clearances(points.reshape(-1, 3), skin.fixed["distance"], skin.fixed["to_grid"])
+        return VOXEL_MM * voxels.reshape(points.shape[:2])
+
+    def margin(gaps: np.ndarray) -> np.ndarray:
+        return gaps.mean(axis=0) / (gaps.std(axis=0) + 1e-9)
+
+    outer = skin.fixed["vertex"][skin.fixed["outer"]]
+    first_look = clearance(outer, slice(None, None, 12))
+    gaps = clearance(outer[(margin(first_look) < 4) & (first_look.min(axis=0) < 4)], slice(None))
+    gaps = gaps[:, (margin(gaps) < 3.5) & (gaps.min(axis=0) < 2.5)]
+    gaps = gaps[:, np.argsort(margin(gaps))]
+
+    scores = ((gaps - gaps.mean(axis=0)) / (gaps.std(axis=0) + 1e-9)).T.astype(
+        np.float32, order="C"
+    )
+    kept: list[int] = []
+    for candidate, score in enumerate(scores):
+        if len(kept) < MAX_WALLS and (scores[kept] @ score < _ALIKE * len(q)).all():
+            kept.append(candidate)
+    walls, residuals = regress(q, gaps[:, kept])
+    walls /= np.hypot(_BLUR_MM, residuals.std(axis=0))[:, None]
+    walls[:, 0] -= _STAND_OFF
+    return walls
+
+
+def below_cliff(q: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """Which draws have the usual depth, where a ray can also catch a fold of skin farther out.
+
+    The ray beside the nostril does: its depth doubles when it clips the wing of the nose.
+    """
+    below = depth < np.quantile(depth, 0.3) + 2 * _CLIFF_MM
+    for _ in range(4):
+        if below.sum() < 2 * q.shape[1]:
+            return np.ones(len(q), bool)
+        (line,), _ = regress(q[below], depth[below, None])
+        below = depth - line[0] - q @ line[1:] < _CLIFF_MM
+    return below
+
+
+def cliff_wall(
+    q: np.ndarray, below: np.ndarray, depth: np.ndarray, skin: DrawnSkin, row: int
+) -> np.ndarray:
+    """The wall between the draws `below` and the rest, judged from the skin around ray `row`."""
+    origin, direction = (skin.drawn[name][0, row] for name in ("origins", "directions"))
+    hit = origin + np.median(depth[below]) * direction
+    vertices = skin.fixed["vertex"]
+    typical = skin.vertices(vertices, slice(None, None, len(q) // 10)).mean(axis=0)
+    nearby = skin.vertices(vertices[np.argsort(np.linalg.norm(typical - hit, axis=1))[:40]])
+    nearby = (nearby - nearby.mean(axis=0)).reshape(len(q), -1).astype(float)
+    motions = nearby @ np.linalg.eigh(nearby.T @ nearby).eigenvectors[:, -8:]
+
+    # Logistic regression on the few ways in which that skin moves, by Newton's method.
+    design = np.column_stack([np.ones(len(q)), motions / (motions.std(axis=0) + 1e-9)])
+    weights, ridge = np.zeros(design.shape[1]), 0.05
+    for _ in range(20):
+        p = expit(design @ weights)
+        curvature = design.T @ (design * (p * (1 - p))[:, None]) + ridge * np.eye(len(weights))
+        weights += np.linalg.solve(curvature, design.T @ (below - p) - ridge * weights)
+    (wall,), _ = regress(q, 0.35 * (design @ weights)[:, None])
+    wall[0] -= _STAND_OFF
+    return wall

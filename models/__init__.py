@@ -1,0 +1,1 @@
+"""The PyMC model definitions, their PyTensor ops and tissue priors."""

@@ -1,0 +1,59 @@
+"""A face inside a PyMC model."""
+
+from functools import cached_property
+
+import numpy as np
+import pytensor
+import pytensor.tensor as pt
+from pytensor.tensor import TensorLike, TensorVariable
+
+from faceskull.geometry.envelope import Envelope
+from faceskull.geometry.face_model import FaceModel
+from faceskull.models.ops import CountInside, RayDepths, Sketch, SkinPoints
+
+
+def shared(array: np.ndarray) -> TensorVariable:
+    """An array that is neither compiled in, as a constant is, nor saved, as `pm.Data` is.
+
+    So one compiled model serves every skull, and a result never holds the face model's basis.
+    """
+    return pytensor.shared(np.ascontiguousarray(array), borrow=True)
+
+
+class Face:
+    """A light handle on shape coefficients and a pose. Its results are in the skull's frame.
+
+    Nothing here builds the whole mesh: each method builds only the vertices that it needs.
+    """
+
+    def __init__(self, face_model: FaceModel, alpha: TensorVariable, pose: TensorVariable) -> None:
+        self.face_model, self.alpha, self.pose = face_model, alpha, pose
+        arrays = face_model.patches._asdict() | {"mean": face_model.mean, "basis": face_model.basis}
+        self._arrays = {name: shared(array) for name, array in arrays.items()}
+
+    def point(self, landmark: str | int) -> TensorVariable:
+        """Where a named point of the skin, or the vertex with that index, lies."""
+        vertex = self.face_model.landmarks[landmark] if isinstance(landmark, str) else landmark
+        if not 0 <= vertex < len(self.face_model.mean):
+            raise IndexError(f"the face model has no vertex {vertex}")
+        arrays = self._get("mean basis")
+        return SkinPoints()(self.alpha, self.pose, *arrays, shared(np.array([vertex])))[0]
+
+    def depths(self, positions: TensorLike, directions: TensorLike) -> TensorVariable:
+        """The signed distance from each position, along its direction, to the skin."""
+        rays = [pt.as_tensor(rows).astype("float64") for rows in (positions, directions)]
+        arrays = self._get("mean basis vertex slack first corners triangles")
+        return RayDepths()(self.alpha, self.pose, self._sketch, *rays, *arrays)
+
+    def count_inside(self, envelope: Envelope) -> TensorVariable:
+        """How many vertices of the outer skin lie inside the envelope."""
+        grid = shared(envelope.distance), shared(envelope.to_grid)
+        arrays = self._get("mean basis vertex slack outer")
+        return CountInside()(self.alpha, self.pose, self._sketch, *grid, *arrays)
+
+    @cached_property
+    def _sketch(self) -> TensorVariable:
+        return Sketch()(self.alpha, *self._get("rest to_modes modes"))
+
+    def _get(self, names: str) -> list[TensorVariable]:
+        return [self._arrays[name] for name in names.split()]

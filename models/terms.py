@@ -1,0 +1,102 @@
+"""The factors of equation 6 of Madsen et al. (2018), each added to the current `pm.Model`."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pymc as pm
+from pytensor.tensor import TensorVariable
+
+from faceskull.geometry.face_model import FaceModel
+from faceskull.geometry.markers import Markers
+from faceskull.geometry.sites import HEAD_CENTRE
+from faceskull.geometry.skull import Skull
+from faceskull.models.face import Face, shared
+from faceskull.models.ops import PoseMatrix
+from faceskull.models.record import record_case, record_prior
+from faceskull.models.tissue import tissue_table
+
+
+def factor(name: str, dist: TensorVariable, value: TensorVariable, dim: str | None = None) -> None:
+    """Multiply the posterior by the density of `dist` at `value`.
+
+    Unlike a Potential, the term is seen by `pm.compute_log_likelihood`, LOO and sensitivity checks.
+    With `dim`, it keeps one density for each element along that dimension of the model.
+    """
+    logp = pm.logp(dist, value)
+    if dim is None or logp.ndim == 0:  # a multivariate density is one number
+        pm.CustomDist(name, logp.sum(), logp=_given_logp, observed=0.0)
+    else:
+        zeros = shared(np.zeros(len(pm.modelcontext(None).coords[dim])))
+        pm.CustomDist(name, logp, logp=_given_logp, observed=zeros, dims=dim)
+
+
+def _given_logp(_: TensorVariable, logp: TensorVariable) -> TensorVariable:
+    return logp
+
+
+def shape_and_pose(
+    face_model: FaceModel, skull: Skull, rotation_sd: float = 0.15, translation_sd_mm: float = 10.0
+) -> Face:
+    """A face from the shape model (equation 2), loosely placed where the markers put the head."""
+    record_case(skull, face_model)
+    upright = face_model.anatomical_pose
+    alpha = pm.Normal("alpha", 0, 1, dims="component", shape=face_model.n_components)
+    rotation = pm.Normal("rotation", 0, rotation_sd, dims="axis", shape=3)
+    translation = pm.Normal("translation", 0, translation_sd_mm, dims="axis", shape=3)
+    centre = pm.Data("centre", upright.inverse.apply(HEAD_CENTRE), dims="axis")
+    reference = pm.Data("reference_pose", (skull.frame @ upright).matrix, dims=("axis", "column"))
+    return Face(face_model, alpha, PoseMatrix()(rotation, translation, centre, reference))
+
+
+def ray_depths(face: Face, sites: Markers) -> TensorVariable:
+    """How far the skin lies above each site."""
+    pm.modelcontext(None).add_coord("site", sites.names)
+    positions = pm.Data("site_position", sites.positions, dims=("site", "axis"))
+    directions = pm.Data("site_direction", sites.directions, dims=("site", "axis"))
+    return pm.Deterministic("depth", face.depths(positions, directions), dims="site")
+
+
+def tissue_depths(
+    depth: TensorVariable,
+    markers: Markers,
+    prior: TensorVariable | None = None,
+    name: str = "tissue",
+) -> None:
+    """The skin lies a plausible distance above each marker (equation 7)."""
+    dim = "marker" if name == "tissue" else f"{name}_marker"
+    pm.modelcontext(None).add_coord(dim, markers.names)
+    if prior is None:
+        table = tissue_table(markers.names)
+        mean = pm.Data(f"{name}_mean", table.mean, dims=dim)
+        prior = pm.Normal.dist(mean, pm.Data(f"{name}_sd", table.sd, dims=dim))
+    else:
+        record_prior(name, prior, dim)
+    factor(name, prior, depth[_rows(markers.names)], dim)
+
+
+def symmetry(depth: TensorVariable, markers: Markers, sd_mm: float = 1.0) -> None:
+    """Left and right have similar depths (equation 8)."""
+    if markers.pairs:
+        pm.modelcontext(None).add_coord("pair", markers.pairs)
+        left, right = (depth[_rows([f"{pair}_{side}" for pair in markers.pairs])] for side in "LR")
+        factor("symmetry", pm.Normal.dist(0, sd_mm), left - right, "pair")
+
+
+def penetration(face: Face, skull: Skull, cost: float = 1.0) -> None:
+    """Each vertex of skin inside the skull makes a face less likely (equation 9)."""
+    pm.Potential("penetration", -cost * face.count_inside(skull.envelope))
+
+
+def correspondence(face: Face, depth: TensorVariable, sd_mm: float = 1.0) -> None:
+    """The ray from below the nasal spine meets the skin where nose and lip join (equation 10)."""
+    model = pm.modelcontext(None)
+    if "ss" in model.coords["site"]:
+        row = _rows(["ss"])[0]
+        hit = model["site_position"][row] + depth[row] * model["site_direction"][row]
+        distance = pm.math.sqrt(((hit - face.point("subnasale")) ** 2).sum())
+        factor("correspondence", pm.Normal.dist(0, sd_mm), distance)
+
+
+def _rows(names: Sequence[str]) -> TensorVariable:
+    sites = pm.modelcontext(None).coords["site"]
+    return shared(np.array([sites.index(name) for name in names]))
