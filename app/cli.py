@@ -31,8 +31,7 @@ class Proposal(StrEnum):
 @app.callback()
 def main() -> None:
     """From a skull to the distribution of faces that it could have carried."""
-    logging.getLogger("pymc").setLevel(logging.ERROR)
-    logging.getLogger("faceskull").setLevel(logging.ERROR)  # the verdict says it all
+    logging.disable(logging.WARNING)  # the progress bar and the verdict say it all
 
 
 @app.command()
@@ -70,8 +69,6 @@ def reconstruct(
         typer.echo(f"{bone.name}: {len(bone.markers)} markers")
         if bone.ignored:
             typer.echo(f"Ignored (unknown name, or no position): {', '.join(bone.ignored)}")
-        if "ss" not in bone.markers.names:
-            typer.echo("Without the marker ss, nothing ties the base of the nose to the skull.")
         shapes = fs.load_face_model(face_model)
         result = fs.sample(
             fs.face_given_skull(bone, shapes, model=model.value),

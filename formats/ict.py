@@ -17,11 +17,13 @@ SKIN_VERTICES = 11248
 # The skin, then the lining of the eye sockets and the eyeballs. Teeth, gums and lashes are left out.
 KEPT = np.r_[:SKIN_VERTICES, 13294:14062, 21451:24591]
 LANDMARKS = {
-    "sellion": 978,
+    "sellion": 1358,
     "pronasale": 4857,
     "subnasale": 1147,
     "labrale_superius": 0,
     "labrale_inferius": 5518,
+    "sublabiale": 7,
+    "pogonion": 964,
     "gnathion": 966,
     "exocanthion_L": 3721,
     "exocanthion_R": 1507,

@@ -126,10 +126,10 @@ def _size(alpha: np.ndarray, pose: np.ndarray) -> float:
 
 
 @njit(cache=True, inline="always")
-def _rough_vertex(flat: np.ndarray, slot: int) -> tuple[float, float, float]:
-    step = np.uint64(PATCH_SIZE)
-    x = np.uint64(slot) + np.uint64(slot) // step * (step + step)
-    return flat[x], flat[x + step], flat[x + step + step]
+def _rough_vertex(rough: np.ndarray, slot: int) -> tuple[float, float, float]:
+    size = np.uint64(PATCH_SIZE)
+    patch, i = np.uint64(slot) // size, np.uint64(slot) % size
+    return rough[patch, i], rough[patch, i + size], rough[patch, i + size + size]
 
 
 @njit(cache=True, fastmath=True)
@@ -138,7 +138,7 @@ def _bounding_spheres(
 ) -> np.ndarray:
     """Centres and radii, (4, patch), of spheres that hold each patch's exact triangles."""
     spheres = np.empty((4, len(rough)), _f32)
-    flat, slack_bits = rough.reshape(-1), slack.view(np.int32)
+    slack_bits = slack.view(np.int32)
     for patch in range(len(rough)):
         cx = cy = cz = _f32(0)
         for i in range(PATCH_SIZE):
@@ -153,7 +153,7 @@ def _bounding_spheres(
             farthest = max(farthest, _f32(x * x + y * y + z * z).view(np.int32))
             doubt = max(doubt, slack_bits[np.uint64(patch * PATCH_SIZE + i)])
         for c in range(first[patch, 0] + np.uint32(PATCH_SIZE), first[patch + 1, 0]):
-            x, y, z = _rough_vertex(flat, corners[c])
+            x, y, z = _rough_vertex(rough, corners[c])
             x, y, z = x - cx, y - cy, z - cz
             farthest = max(farthest, _f32(x * x + y * y + z * z).view(np.int32))
             doubt = max(doubt, slack_bits[corners[c]])
@@ -187,6 +187,18 @@ def _along(row: tuple[float, float, float, float], x: float, y: float, z: float)
     return row[0] * x + row[1] * y + row[2] * z + row[3]
 
 
+@njit(cache=True, inline="always")
+def _list_set(flags: np.ndarray, out: np.ndarray) -> int:
+    """Write the indices of the set flags to `out`, and count them. Skips eight flags at a time."""
+    count = np.uint64(0)
+    for word, any_set in enumerate(flags.view(np.uint64)):
+        if any_set:
+            for bit in range(8):
+                out[count] = 8 * word + bit
+                count += flags[np.uint64(8 * word + bit)]
+    return np.int64(count)
+
+
 @njit(cache=True, fastmath=True)
 def _spheres_on_ray(
     spheres: np.ndarray, ray: np.ndarray, met: np.ndarray, least: np.ndarray, patches: np.ndarray
@@ -197,24 +209,47 @@ def _spheres_on_ray(
         x, y, z, radius = spheres[0, patch], spheres[1, patch], spheres[2, patch], spheres[3, patch]
         u, v = _along(across, x, y, z), _along(up, x, y, z)
         met[patch] = u * u + v * v <= radius * radius
-    count = 0
-    for word, any_met in enumerate(met.view(np.uint64)):  # eight flags at a time
-        for patch in range(8 * word, 8 * word + 8 if any_met else 0):
-            if met[patch]:
-                x, y, z = spheres[0, patch], spheres[1, patch], spheres[2, patch]
-                depth, at = abs(_along(forward, x, y, z)) - spheres[3, patch], count
-                while at and least[at - 1] > depth:
-                    least[at], patches[at] = least[at - 1], patches[at - 1]
-                    at -= 1
-                least[at], patches[at] = depth, patch
-                count += 1
+    count = _list_set(met, patches)
+    for at in range(count):
+        patch = patches[at]
+        x, y, z = spheres[0, patch], spheres[1, patch], spheres[2, patch]
+        depth = abs(_along(forward, x, y, z)) - spheres[3, patch]
+        while at and least[at - 1] > depth:
+            least[at], patches[at] = least[at - 1], patches[at - 1]
+            at -= 1
+        least[at], patches[at] = depth, patch
     return count
 
 
 @njit(cache=True, inline="always")
 def _sides(u: float, v: float, doubt: float) -> int:
     """On which sides of a ray a point certainly lies, a bit for each side."""
-    return (u > doubt) + 2 * (u < -doubt) + 4 * (v > doubt) + 8 * (v < -doubt)
+    return np.uint8((u > doubt) | (u < -doubt) << 1 | (v > doubt) << 2 | (v < -doubt) << 3)
+
+
+@njit(cache=True, fastmath=True)
+def _all_to_one_side(
+    rough: np.ndarray,
+    slack: np.ndarray,
+    size: float,
+    patch: int,
+    borrowed: np.ndarray,
+    ray: np.ndarray,
+    sides: np.ndarray,
+) -> bool:
+    """Whether the ray certainly passes the patch by. Notes the sides of each corner."""
+    across, up = _single(ray, 0), _single(ray, 1)
+    growth, rounding, shared = _f32(size), _f32(_ROUNDING_MM), np.uint8(15)
+    for i in range(PATCH_SIZE):
+        x, y, z = rough[patch, i], rough[patch, PATCH_SIZE + i], rough[patch, 2 * PATCH_SIZE + i]
+        doubt = slack[np.uint64(patch * PATCH_SIZE + i)] * growth + rounding
+        side = _sides(_along(across, x, y, z), _along(up, x, y, z), doubt)
+        sides[i], shared = side, np.uint8(shared & side)
+    for i, slot in enumerate(borrowed):
+        x, y, z = _rough_vertex(rough, slot)
+        side = _sides(_along(across, x, y, z), _along(up, x, y, z), slack[slot] * growth + rounding)
+        sides[np.uint64(PATCH_SIZE + i)], shared = side, np.uint8(shared & side)
+    return shared != 0
 
 
 @njit(cache=True)
@@ -244,38 +279,24 @@ def ray_depths(
     if np.isnan(size):
         return depths
     spheres = _bounding_spheres(rough, slack, size, first, corners)
-    flat = rough.reshape(-1)
     frame, ray = np.empty((3, 4)), np.empty((3, 4))
-    least, patches = np.empty(len(rough), _f32), np.empty(len(rough), np.uint32)
     met = np.zeros(-(-len(rough) // 8) * 8, np.uint8)
+    least, patches = np.empty(len(met), _f32), np.empty(len(met), np.uint32)
     most = np.diff(first[:, 0].astype(np.int64)).max()
     sides, built, exact = np.empty(most, np.uint8), np.empty(most, np.bool_), np.empty((most, 3))
-    growth, rounding = _f32(size), _f32(_ROUNDING_MM)
 
     for r in range(len(origins)):
         _ray_frame(origins[r], directions[r], frame)
         _compose(frame, pose, ray)
-        across, up = _single(ray, 0), _single(ray, 1)
         for rank in range(_spheres_on_ray(spheres, ray, met, least, patches)):
             if least[rank] >= abs(depths[r]):
                 break
             patch = patches[rank]
-            start, end = first[patch, 0], first[patch + 1, 0]
-            for i in range(PATCH_SIZE):
-                x, y = rough[patch, i], rough[patch, PATCH_SIZE + i]
-                z = rough[patch, 2 * PATCH_SIZE + i]
-                doubt = slack[np.uint64(patch * PATCH_SIZE + i)] * growth + rounding
-                sides[i] = _sides(_along(across, x, y, z), _along(up, x, y, z), doubt)
-            for c in range(start + np.uint32(PATCH_SIZE), end):
-                x, y, z = _rough_vertex(flat, corners[c])
-                doubt = slack[corners[c]] * growth + rounding
-                sides[c - start] = _sides(_along(across, x, y, z), _along(up, x, y, z), doubt)
-            shared = 15
-            for c in range(end - start):
-                shared &= sides[c]
-                built[c] = False
-            if shared:
+            start = first[patch, 0]
+            borrowed = corners[start + PATCH_SIZE : first[patch + 1, 0]]
+            if _all_to_one_side(rough, slack, size, patch, borrowed, ray, sides):
                 continue
+            built[:] = False
             for t in range(first[patch, 1], first[patch + 1, 1]):
                 a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
                 if sides[a] & sides[b] & sides[c]:
@@ -364,16 +385,17 @@ def count_inside(
     growth = _f32(np.sqrt(3) * voxels_per_mm * size)
     nodes, flat = _nearest_nodes(rough, motion, distance.shape), distance.reshape(-1)
 
-    n_close = 0
+    # Three plain loops, so that the lookups overlap and the test is vectorised.
+    at_node, close = np.empty(len(nodes), np.int8), np.empty(len(nodes), np.uint8)
     for slot in range(len(nodes)):
-        at_node = _f32(flat[nodes[slot]]) / _f32(STEPS_PER_VOXEL)
-        close = at_node < _f32(1.5 + _ROUNDING_MM) + growth * slack[slot]
-        nodes[np.uint64(n_close)] = slot  # reused as the list of close slots, without a branch
-        n_close += close & outer[slot]
+        at_node[slot] = flat[nodes[slot]]
+    for slot in range(len(nodes)):
+        limit = _f32(STEPS_PER_VOXEL) * (_f32(1.5 + _ROUNDING_MM) + growth * slack[slot])
+        close[slot] = (_f32(at_node[slot]) < limit) & outer[slot]
 
-    count, sketched = 0, rough.reshape(-1)
-    for slot in nodes[:n_close]:
-        x, y, z = _rough_vertex(sketched, slot)
+    count = 0
+    for slot in nodes[: _list_set(close, nodes)]:
+        x, y, z = _rough_vertex(rough, slot)
         x, y, z = _moved(motion, x, y, z)
         clearance = _interpolate(distance, x, y, z)
         if abs(clearance) < growth * slack[slot] + _ROUNDING_MM:

@@ -8,10 +8,10 @@ from scipy.spatial.transform import Rotation
 
 from faceskull.geometry.errors import InputError
 from faceskull.geometry.pose import Pose, fit_pose
-from faceskull.geometry.sites import FRANKFURT_POINTS, SITES, unsided
+from faceskull.geometry.sites import ANCHORS, FRANKFURT_POINTS, SITES, unsided
 
 KNOWN_POINTS = SITES | FRANKFURT_POINTS
-MIN_SITES = 4
+MIN_SITES = 6
 MIN_SPREAD_MM = 10.0  # root mean square distance of the sites from their best line
 SIZE_RANGE = (0.7, 1.4)  # relative to an average adult skull
 MM_PER_UNIT = {"metres": 1000, "centimetres": 10, "inches": 25.4, "micrometres": 0.001}
@@ -70,6 +70,11 @@ def _require_enough_sites(names: list[str]) -> None:
         raise InputError(
             f"found {len(names)} tissue-depth markers ({', '.join(names) or 'none'}), and at least "
             f"{MIN_SITES} are needed. Add sites that lie far apart, {advice}"
+        )
+    if not ANCHORS.keys() & names:
+        raise InputError(
+            "no marker ties the face to the skull from top to bottom. "
+            f"Add one of {', '.join(ANCHORS)}; the first is best"
         )
     usual = np.array([SITES[name].position for name in names], float)
     if np.sqrt(np.linalg.eigvalsh(np.cov(usual.T, bias=True))[:2].sum()) < MIN_SPREAD_MM:

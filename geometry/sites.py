@@ -84,9 +84,22 @@ FRANKFURT_POINTS: dict[str, Site] = _both_sides(
 
 # A face model names these points of its skin, which tell how it sits in the anatomical frame.
 SKIN_POINTS: dict[str, Vector] = {
-    "sellion": (0, 15, 102),
+    "sellion": (0, 20, 101),
     "subnasale": (0, -35, 104),
+    "labrale_superius": (0, -48, 105),
+    "labrale_inferius": (0, -66, 100),
+    "sublabiale": (0, -75, 93),
     "gnathion": (0, -97, 85),
     "exocanthion_L": (45, 15, 80),
     "exocanthion_R": (-45, 15, 80),
+}
+
+# Sites whose ray ends at a known point of the skin, best first. One of them must be marked, or
+# nothing would stop the face from sliding up and down the skull.
+ANCHORS = {
+    "ss": "subnasale",
+    "pr": "labrale_superius",
+    "n": "sellion",
+    "id": "labrale_inferius",
+    "sm": "sublabiale",
 }

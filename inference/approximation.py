@@ -11,43 +11,65 @@ from threadpoolctl import threadpool_limits
 from faceskull.inference.guide import Guide
 from faceskull.inference.measurements import Measured, Measurements
 from faceskull.inference.quadratic import Gaussian, fit_gaussian
-from faceskull.inference.space import Space
-from faceskull.inference.walls import below_cliff, bone_walls, cliff_wall, regress
+from faceskull.inference.walls import bone_walls, cliff_wall, regress, without_cliff
 
 _FIRST_WIDTH = 0.02
-_SPREADS = (0.3, 0.6, 1.0)  # narrow at first, so that no ray slides off its part of the face
-_ROUNDS_WITH_WALLS = 4
+_SPREADS = (1.0, 0.3, 0.7)  # narrow at first, so that no ray slides off its part of the face
+_SETTLED = 0.4  # the most that a mean may still move in a round, in standard deviations
 _MAX_STRAY_MM = 25.0  # from the median; a ray that misses must not wreck the regression
-_ERROR_INFLATION = 2.0  # a guide that is too narrow traps chains; one too wide only wastes moves
-_MIN_CLIFF_DROP = 8.0  # in log density
+_ERROR_INFLATION = 2.5  # a guide that is too narrow traps chains; one too wide only wastes moves
+_UNEVEN_MM = 0.6  # a depth that strays more from its trend may have a cliff
+_MIN_CLIFF_DROP = 3.0  # in log density
 
 
-def fit_guide(space: Space, rng: np.random.Generator) -> Guide:
-    """A guide for the variables of `space`."""
+def draws_for_a_fit(n_parameters: int) -> int:
+    return 3 * n_parameters + 150
+
+
+def fit_guide(model: Measurements, rng: np.random.Generator) -> Guide:
+    """A guide from nothing but the model and its initial point."""
+    n = len(model.space.initial)
     with threadpool_limits(1):  # faster at these sizes, and the same result on every core count
-        model = Measurements(space)
-        n = len(space.initial)
-        guide = _without_walls(Gaussian(space.initial, _FIRST_WIDTH * np.eye(n)))
-        for spread in (1.0, *_SPREADS) if model else (1.0,):
+        guide = _without_walls(Gaussian(model.space.initial, _FIRST_WIDTH * np.eye(n)))
+        for spread in _SPREADS:
             measured = model.measure(guide.draws(2 * n + 50, rng, spread))
             guide = _without_walls(_gaussian(model, measured.q, measured.values, guide))
+        return _settled(model, guide, np.empty((0, n)), rng, rounds=3)
 
-        q = np.empty((0, n))
-        for _ in range(_ROUNDS_WITH_WALLS if model else 0):
-            # The last round's draws stay in: without them, a wall that works would be forgotten.
-            fresh = guide.draws(3 * n + 150, rng)
-            q = np.concatenate([q[-len(fresh) :], fresh])
-            measured = model.measure(q)
-            cliffs, below = _cliffs(model, measured)
-            bones, push = _bones(model, measured)
-            gaussian = _gaussian(model, q[below], measured.values[below], guide)
-            walls, push = np.vstack([*cliffs, bones]), np.r_[[1.0] * len(cliffs), push]
-            guide = Guide(*gaussian, walls, push, inside=fresh.mean(axis=0))
-        return guide
+
+def refit_guide(
+    model: Measurements, guide: Guide, sampled: np.ndarray, rng: np.random.Generator
+) -> Guide:
+    """A better guide, given draws from the posterior itself."""
+    with threadpool_limits(1):
+        return _settled(model, _with_walls(model, sampled, guide, sampled), sampled, rng, rounds=4)
+
+
+def _settled(
+    model: Measurements, guide: Guide, sampled: np.ndarray, rng: np.random.Generator, rounds: int
+) -> Guide:
+    earlier = sampled[:0]
+    for _ in range(rounds if model else 0):
+        fresh = guide.draws(draws_for_a_fit(len(guide.mean)), rng)
+        drift = (fresh.mean(axis=0) - guide.typical.mean(axis=0)) / (fresh.std(axis=0) + 1e-300)
+        # Earlier draws stay in: without them, a wall that works would be forgotten.
+        guide = _with_walls(model, np.vstack([sampled, earlier, fresh]), guide, typical=fresh)
+        if len(earlier) and np.abs(drift).max() < _SETTLED:
+            break
+        earlier = fresh
+    return guide
+
+
+def _with_walls(model: Measurements, q: np.ndarray, last: Guide, typical: np.ndarray) -> Guide:
+    measured = model.measure(q)
+    cliffs, below = _cliffs(model, measured)
+    bones, push = _bones(model, measured)
+    gaussian = _gaussian(model, q[below], measured.values[below], last)
+    return Guide(*gaussian, np.vstack([*cliffs, bones]), np.r_[[1.0] * len(cliffs), push], typical)
 
 
 def _without_walls(gaussian: Gaussian) -> Guide:
-    return Guide(*gaussian, np.empty((0, len(gaussian.mean) + 1)), np.empty(0), gaussian.mean)
+    return Guide(*gaussian, np.empty((0, len(gaussian.mean) + 1)), np.empty(0), gaussian.mean[None])
 
 
 def _tamed(values: np.ndarray) -> np.ndarray:
@@ -75,18 +97,23 @@ def _cliffs(model: Measurements, measured: Measured) -> tuple[list[np.ndarray], 
     """Walls where a depth jumps to a value that the model rejects, and the draws inside them all."""
     q, values = measured.q, _tamed(measured.values)
     _, residuals = regress(q, values[:, : len(measured.rays)])
-    usual = np.r_[q.mean(axis=0), np.median(values, axis=0)]
+    uneven = np.flatnonzero(residuals.std(axis=0) > _UNEVEN_MM)
+    level = np.hstack([q, values])
+    for ray in uneven:
+        level[:, q.shape[1] + ray] = without_cliff(q, values[:, ray])
+
     walls, below_all = [], np.ones(len(q), bool)
-    for ray in np.flatnonzero(residuals.std(axis=0) > 0.6):
-        depth = values[:, ray]
-        below = below_cliff(q, depth)
-        if (~below).sum() < 10:
-            continue
-        beyond = usual.copy()
-        beyond[q.shape[1] + ray] = np.quantile(depth[~below], 0.75)
-        if model.logp(usual) - model.logp(beyond) > _MIN_CLIFF_DROP:
-            walls.append(cliff_wall(q, below, depth, *measured.rays[ray]))
+    for ray in uneven:
+        # The model decides: it may well want a ray part of the way up a cliff.
+        below, column = np.ones(len(q), bool), q.shape[1] + ray
+        for draw in np.flatnonzero(level[:, column] != values[:, ray]):
+            raised = level[draw].copy()
+            raised[column] = values[draw, ray]
+            below[draw] = model.logp(level[draw]) - model.logp(raised) < _MIN_CLIFF_DROP
+        if (~below).sum() >= 10:
             below_all &= below
+            wall = cliff_wall(q, below, values[:, ray], *measured.rays[ray])
+            walls += [] if wall is None else [wall]
     return walls, below_all | (below_all.sum() < 2 * q.shape[1] + 20)
 
 

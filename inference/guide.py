@@ -10,8 +10,9 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
-TIME_STEP = 0.1  # a quarter turn, pi / 2, reaches an independent draw
+TIME_STEPS = (0.03, 0.1)  # the range; a quarter turn, pi / 2, reaches an independent draw
 MAX_PUSH = 3.0
+_DIVERGED = 10.0  # a gain in energy that only an unstable glide has
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,23 +26,53 @@ class Guide:
     scale: np.ndarray
     walls: np.ndarray
     push: np.ndarray  # each wall's strength, up to 1
-    inside: np.ndarray  # a point that the walls allow
+    typical: np.ndarray  # (draw, parameter): points where the posterior is thought to lie
 
-    def glide(self, q: np.ndarray, momentum: np.ndarray, time: float) -> tuple[np.ndarray, float]:
+    def glide(
+        self, q: np.ndarray, momentum: np.ndarray, time: float, firmness: float = 1.0
+    ) -> tuple[np.ndarray, float]:
         """Where a particle at `q` ends after `time`, and the log ratio for a Metropolis test.
 
-        Away from the walls this is a preconditioned Crank-Nicolson move. At a wall it bounces.
+        Away from the walls this is a preconditioned Crank-Nicolson move. At a wall it bounces,
+        the more softly the lower `firmness` is.
         """
         z = self._inverse_scale @ (q - self.mean)
-        z, log_ratio = _glide(z, momentum, time, *self._white_walls, self.push)
+        z, log_ratio = _glide(
+            z, momentum, time, self._time_step, *self._white_walls, firmness * self.push
+        )
         return self.mean + self.scale @ z, log_ratio
 
     def draws(self, count: int, rng: np.random.Generator, spread: float = 1.0) -> np.ndarray:
         """Nearly independent draws, `spread` times as wide as the guide."""
-        chain, burn_in = [self.inside], 10
-        for momentum in spread * rng.standard_normal((burn_in + count, len(self.mean))):
-            chain.append(self.glide(chain[-1], momentum, np.pi / 2)[0])
-        return np.array(chain[-count:])
+        q, chain, burn_in = self.typical.mean(axis=0), [], 10
+        energy = self._energy(q)
+        for momentum in spread * rng.standard_normal((burn_in + count, len(q))):
+            new, log_ratio = self.glide(q, momentum, np.pi / 2)
+            new_energy = self._energy(new)
+            if new_energy - energy - log_ratio < _DIVERGED + 0.1 * energy:
+                q, energy = new, new_energy
+            chain.append(q)
+        return np.array(chain[burn_in:])
+
+    @cached_property
+    def jumps(self) -> np.ndarray:
+        """Row i moves parameter i by its standard deviation, and the others as they follow it."""
+        covariance = self.scale @ self.scale.T
+        return covariance / np.sqrt(np.diag(covariance))[:, None]
+
+    def _energy(self, q: np.ndarray) -> float:
+        z, depth = self._inverse_scale @ (q - self.mean), self._depths(q).clip(0)
+        pushed = np.minimum(depth, MAX_PUSH)
+        return z @ z / 2 + self.push @ (pushed * (depth - pushed / 2))
+
+    def _depths(self, q: np.ndarray) -> np.ndarray:
+        return -self.walls[:, 0] - q @ self.walls[:, 1:].T
+
+    @cached_property
+    def _time_step(self) -> float:
+        """Short enough for the walls that typically push at once."""
+        stiffness = (self._depths(self.typical) > 0) @ (self._white_walls[1] ** 2).sum(axis=1)
+        return float(np.clip(1.5 / np.sqrt(1 + np.quantile(stiffness, 0.75)), *TIME_STEPS))
 
     @cached_property
     def _inverse_scale(self) -> np.ndarray:
@@ -58,13 +89,14 @@ def _glide(
     start: np.ndarray,
     momentum: np.ndarray,
     time: float,
+    time_step: float,
     offsets: np.ndarray,
     normals: np.ndarray,
     push: np.ndarray,
 ) -> tuple[np.ndarray, float]:
     # Exact turns in the Gaussian alternate with kicks from the walls. The map is reversible and
     # keeps volume whatever the walls are, so only the momentum's density enters the ratio.
-    steps = int(time / TIME_STEP) + 1
+    steps = int(time / time_step) + 1
     step = time / steps
     cos, sin = np.cos(step / 2), np.sin(step / 2)
     z, p, single = start.copy(), momentum.copy(), np.empty(len(start), np.float32)

@@ -9,7 +9,8 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.compile.sharedvalue import SharedVariable
-from pytensor.graph import Apply, graph_replace
+from pytensor.graph import Apply, clone_replace, graph_replace, rewrite_graph
+from pytensor.graph.rewriting.basic import MergeOptimizer
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
@@ -47,7 +48,10 @@ class Measurements:
     """The two halves of the model behind `space`."""
 
     def __init__(self, space: Space) -> None:
-        terms = space.model.logp(sum=False)
+        self.space = space
+        # Each term comes with a copy of the ops of its own.
+        terms = clone_replace(space.model.logp(sum=False))
+        terms = rewrite_graph(terms, include=(), custom_rewrite=MergeOptimizer())
         nodes = list(dict.fromkeys(var.owner for var in ancestors(terms) if var.owner))
         self._rays, points, self._counts = (
             [node for node in nodes if isinstance(node.op, kind)]

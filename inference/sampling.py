@@ -1,7 +1,6 @@
 """`pm.sample` with our steps and starts, run until the chains converge."""
 
 import logging
-import os
 import secrets
 from collections.abc import Sequence
 from typing import Any, Literal
@@ -9,17 +8,19 @@ from typing import Any, Literal
 import numpy as np
 import pymc as pm
 import xarray as xr
-from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
 from threadpoolctl import threadpool_limits
 
 from faceskull.diagnostics.convergence import MAX_RHAT, MIN_ESS, Convergence, convergence
+from faceskull.inference.approximation import draws_for_a_fit, fit_guide, refit_guide
+from faceskull.inference.chains import Chains
 from faceskull.inference.interrupts import interruptible
-from faceskull.inference.space import Point
+from faceskull.inference.measurements import Measurements
+from faceskull.inference.space import Space
 from faceskull.inference.starts import dispersed_starts
 from faceskull.inference.steps import JointMetropolis, PaperMetropolis
-from faceskull.inference.trace import TermTrace
 
 log = logging.getLogger("faceskull")
+_PILOT_TUNE = 30
 
 
 def sample(
@@ -55,45 +56,35 @@ def sample(
     # One BLAS thread: chains have a core each, and sums must not depend on the number of cores.
     with interruptible(), threadpool_limits(1):
         point = model.initial_point(random_seed=seed)
-        options = {"model": model, "initial_point": point} | ({"thin": thin} if thin else {})
-        joint = JointMetropolis(model.continuous_value_vars, rng=rng, **options)
-        starts = initvals or dispersed_starts(joint.space, joint.guide, joint.logp, chains, rng)
-        step = joint if proposal == "joint" else PaperMetropolis(joint.vars, **options)
-        _, others = assign_step_methods(model, step)
-        steps = instantiate_steppers(model, [step], others, initial_point=point)
-        trace = TermTrace.of(model, point)
+        measurements = Measurements(Space(model, model.continuous_value_vars, point))
+        guide = fit_guide(measurements, rng)
+        options: dict[str, Any] = {"model": model, "initial_point": point}
+        options |= {"thin": thin} if thin else {}
+        variables = model.continuous_value_vars
+        step = (
+            JointMetropolis(variables, guide=guide, **options)
+            if proposal == "joint"
+            else PaperMetropolis(variables, **options)
+        )
+        runner = Chains(step, chains, cores, mp_ctx)
 
-        def run(draws: int, tune: int, starts: Any) -> xr.DataTree:
-            return pm.sample(
-                draws,
-                tune=tune,
-                chains=chains,
-                cores=cores or _all_cores(),
-                step=steps,
-                initvals=starts,
-                trace=trace,
-                random_seed=int(rng.integers(2**31)),
-                model=model,
-                progressbar=progressbar and "combined",
-                quiet=not progressbar,
-                blas_cores=min(cores or _all_cores(), chains),
-                mp_ctx=mp_ctx,
-                compute_convergence_checks=False,
-                idata_kwargs={"dims": trace.dims},
-            )
+        def find_starts() -> Any:
+            return initvals or dispersed_starts(step.space, guide, step.logp, chains, rng)
 
-        result, draws = None, min(draws, max_draws)
+        if isinstance(step, JointMetropolis) and measurements:
+            # A short pilot run, then thrown away, shows the guide where it was wrong.
+            length = draws_for_a_fit(len(guide.mean)) // chains + 1
+            pilot = runner.run(length, _PILOT_TUNE, find_starts(), rng, progressbar=False)
+            sampled = np.array([step.space.as_vector(p) for chain in pilot.points for p in chain])
+            guide = step.guide = refit_guide(measurements, guide, sampled, rng)
+
         tune = step.default_tune_steps if tune is None else tune
-        while draws > 0:
-            part = run(draws, tune, starts)
-            trace.sort_terms(part)
-            result = part if result is None else _joined(result, part)
-            result["posterior"].attrs["deterministics"] = ",".join(
-                d.name for d in model.deterministics
-            )
+        run = runner.run(min(draws, max_draws), tune, find_starts(), rng, progressbar)
+        result, state = run.result, convergence(run.result)
+        while (more := _draws_to_add(result, state, max_draws)) > 0:
+            run = runner.run(more, tune, [chain[-1] for chain in run.points], rng, progressbar)
+            _append(result, run.result)
             state = convergence(result)
-            draws = min(_draws_to_add(result, state), max_draws - result["posterior"].sizes["draw"])
-            starts = _last_points(result, model)
 
     if not state.converged:
         log.warning("The chains did not converge: R-hat %.3f, bulk ESS %.0f", state.rhat, state.ess)
@@ -101,30 +92,18 @@ def sample(
     return result
 
 
-def _all_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-
-
-def _draws_to_add(result: xr.DataTree, state: Convergence) -> int:
-    """How many more draws each chain is likely to need. R-hat's excess over 1 falls as 1 / draws."""
-    sizes = result["posterior"].sizes
-    if state.converged or sizes["chain"] < 2:
+def _draws_to_add(result: xr.DataTree, state: Convergence, max_draws: int) -> int:
+    """How many more draws each chain is likely to need. R-hat's excess falls as 1 / draws."""
+    chains, draws = (result["posterior"].sizes[dim] for dim in ("chain", "draw"))
+    if state.converged or chains < 2:
         return 0
     shortfall = np.max([(state.rhat - 1) / (MAX_RHAT - 1), MIN_ESS / state.ess])
-    return max(int(sizes["draw"] * (np.clip(np.nan_to_num(shortfall, nan=2), 1.25, 2) - 1)), 100)
+    growth = np.clip(np.nan_to_num(shortfall, nan=2), 1.3, 2) - 1
+    return min(max(int(growth * draws), 100), max_draws - draws)
 
 
-def _last_points(result: xr.DataTree, model: pm.Model) -> list[Point]:
-    last = result["posterior"].to_dataset().isel(draw=-1)
-    return [
-        {rv.name: last[rv.name].values[c] for rv in model.free_RVs}
-        for c in range(last.sizes["chain"])
-    ]
-
-
-def _joined(first: xr.DataTree, second: xr.DataTree) -> xr.DataTree:
-    for name, group in list(first.children.items()):
+def _append(result: xr.DataTree, more: xr.DataTree) -> None:
+    for name, group in list(result.children.items()):
         if "draw" in group.dims:
-            both = xr.concat([group.to_dataset(), second[name].to_dataset()], "draw")
-            first[name] = both.assign_coords(draw=np.arange(both.sizes["draw"]))
-    return first
+            both = xr.concat([group.to_dataset(), more[name].to_dataset()], "draw")
+            result[name] = both.assign_coords(draw=np.arange(both.sizes["draw"]))

@@ -18,7 +18,7 @@ class Space:
     def __init__(self, model: pm.Model, vars: Sequence[TensorVariable], point: Point) -> None:
         self.model, self.vars, self.point = model, list(vars), point
         self.others = make_shared_replacements(point, vars, model)
-        self._raveled = DictToArrayBijection.map({var.name: point[var.name] for var in vars})
+        self._raveled = self._ravel(point)
 
     @property
     def initial(self) -> np.ndarray:
@@ -29,6 +29,9 @@ class Space:
         """Where each variable lies in the vector."""
         ends = np.cumsum([0] + [self.point[var.name].size for var in self.vars])
         return {var.name: slice(ends[i], ends[i + 1]) for i, var in enumerate(self.vars)}
+
+    def as_vector(self, point: Point) -> np.ndarray:
+        return self._ravel(point).data
 
     def as_point(self, vector: np.ndarray) -> Point:
         return DictToArrayBijection.rmap(
@@ -42,3 +45,6 @@ class Space:
         outputs, vector = join_nonshared_inputs(self.point, outputs, self.vars, self.others)
         with self.model:
             return compile([vector, *inputs], outputs, trust_input=True, on_unused_input="ignore")
+
+    def _ravel(self, point: Point) -> RaveledVars:
+        return DictToArrayBijection.map({var.name: point[var.name] for var in self.vars})

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+from numpy.typing import ArrayLike
 from pymc.blocking import RaveledVars
 from pymc.step_methods.compound import Competence
 from pymc.util import get_value_vars_from_user_vars
@@ -12,6 +13,7 @@ from pytensor.tensor import TensorVariable
 
 from faceskull.inference.approximation import fit_guide
 from faceskull.inference.guide import Guide
+from faceskull.inference.measurements import Measurements
 from faceskull.inference.space import Point, Space
 
 
@@ -23,10 +25,9 @@ class BlockMetropolis(pm.Metropolis):
     """
 
     default_blocked = True
-    default_tune_steps = 150
     shares: np.ndarray  # how often each kind of move is made
     target_rates: np.ndarray
-    max_scaling: float | np.ndarray = np.inf
+    scaling_range: tuple[ArrayLike, ArrayLike] = (0, np.inf)
 
     def __init__(
         self,
@@ -78,7 +79,7 @@ class BlockMetropolis(pm.Metropolis):
         if self.tune:
             surplus = np.bincount(kinds, accepted - self.target_rates[kinds], len(self.shares))
             growth = np.exp(0.3 * surplus / (self.thin * self.shares))
-            self.scaling = np.minimum(self.scaling * growth, self.max_scaling)
+            self.scaling = np.clip(self.scaling * growth, *self.scaling_range)
         stats = {"accept": accepted.mean(), "accepted": accepted.mean(), "scaling": self.scaling[0]}
         return RaveledVars(q, q0.point_map_info), [stats]
 
@@ -90,14 +91,18 @@ class BlockMetropolis(pm.Metropolis):
 class JointMetropolis(BlockMetropolis):
     """The default step: all continuous variables move at once, steered by a fitted `Guide`.
 
-    One move in ten is a symmetric jump of a single parameter, which takes the others along as far
-    as they correlate with it. That reaches tails which the guide underrates.
+    Long glides do the mixing. Short ones, with the walls softened, free a chain from places where
+    the guide is wrong. Jumps of one parameter, which take the others along as far as they correlate
+    with it, reach tails that the guide underrates.
     """
 
     name = "joint_metropolis"
-    shares = np.array([0.9, 0.1])
-    target_rates = np.array([0.3, 0.3])
-    max_scaling = np.array([2.0, 10.0])
+    default_tune_steps = 60
+    LONG, SHORT, JUMP = range(3)
+    shares = np.array([0.7, 0.22, 0.08])
+    target_rates = np.array([0.15, 0.4, 0.3])
+    # Long glides stay long, even if a chain was stuck while it tuned.
+    scaling_range = ([1.0, 0.01, 0.01], [1.8, 0.6, 10.0])
 
     def __init__(
         self,
@@ -108,20 +113,20 @@ class JointMetropolis(BlockMetropolis):
         rng: np.random.Generator | int | None = 0,
         **kwargs: Any,
     ) -> None:
-        super().__init__(vars, scaling=[1.0, 2.0], thin=thin, rng=rng, **kwargs)
-        self.guide = guide or fit_guide(self.space, self.rng)
-        covariance = self.guide.scale @ self.guide.scale.T
-        self._jumps = covariance / np.sqrt(np.diag(covariance))[:, None]
+        super().__init__(vars, scaling=[1.6, 0.5, 2.0], thin=thin, rng=rng, **kwargs)
+        self.guide = guide or fit_guide(Measurements(self.space), self.rng)
         self._blocks = list(self.space.blocks.values())
 
     def propose(self, q: np.ndarray, kind: int) -> tuple[np.ndarray, float]:
-        if kind == 1:
-            block = self._blocks[self.rng.integers(len(self._blocks))]
-            jump = self._jumps[self.rng.integers(block.start, block.stop)]
-            return q + self.scaling[1] * self.rng.standard_normal() * jump, 0.0
-        # Long moves do the mixing; short ones free a chain from where the guide is wrong.
-        time = self.scaling[0] * self.rng.random()
-        return self.guide.glide(q, self.rng.standard_normal(len(q)), time)
+        scale, rng = self.scaling[kind], self.rng
+        if kind == self.JUMP:
+            block = self._blocks[rng.integers(len(self._blocks))]
+            jump = self.guide.jumps[rng.integers(block.start, block.stop)]
+            return q + scale * rng.standard_normal() * jump, 0.0
+        momentum = rng.standard_normal(len(q))
+        if kind == self.SHORT:
+            return self.guide.glide(q, momentum, scale * rng.random(), firmness=0.15)
+        return self.guide.glide(q, momentum, scale * (0.5 + 0.5 * rng.random()))
 
 
 class PaperMetropolis(BlockMetropolis):

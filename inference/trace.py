@@ -49,3 +49,6 @@ class TermTrace(NDArray):
             if terms:
                 result[group] = xr.Dataset({t.name: posterior[_TERM + t.name] for t in terms})
         result["posterior"] = posterior[[name for name in posterior if not name.startswith(_TERM)]]
+        result["posterior"].attrs["deterministics"] = ",".join(
+            d.name for d in self.model.deterministics
+        )

@@ -11,9 +11,9 @@ from faceskull.geometry.kernels import clearances
 from faceskull.inference.measurements import DrawnSkin
 
 MAX_WALLS = 500
-_ALIKE = 0.97  # of two vertices whose clearances correlate more, one wall serves both
+_ALIKE = 0.94  # of two vertices whose clearances correlate more, one wall serves both
 _BLUR_MM = 0.3
-_STAND_OFF = 0.7  # a soft wall must start pushing before the hard one that it stands for
+_STAND_OFF = 1.0  # a soft wall must start pushing before the hard one that it stands for
 _CLIFF_MM = 2.0
 
 
@@ -58,24 +58,24 @@ def bone_walls(q: np.ndarray, skin: DrawnSkin) -> np.ndarray:
     return walls
 
 
-def below_cliff(q: np.ndarray, depth: np.ndarray) -> np.ndarray:
-    """Which draws have the usual depth, where a ray can also catch a fold of skin farther out.
+def without_cliff(q: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    """`depth`, with the usual trend in the draws where its ray caught a fold of skin farther out.
 
-    The ray beside the nostril does: its depth doubles when it clips the wing of the nose.
+    The ray beside the nostril does that: its depth doubles when it clips the wing of the nose.
     """
-    below = depth < np.quantile(depth, 0.3) + 2 * _CLIFF_MM
+    trend = np.quantile(depth, 0.1) + 1.5 * _CLIFF_MM
     for _ in range(4):
-        if below.sum() < 2 * q.shape[1]:
-            return np.ones(len(q), bool)
-        (line,), _ = regress(q[below], depth[below, None])
-        below = depth - line[0] - q @ line[1:] < _CLIFF_MM
-    return below
+        below = depth < trend + _CLIFF_MM
+        if below.sum() > 2 * q.shape[1]:
+            (line,), _ = regress(q[below], depth[below, None])
+            trend = line[0] + q @ line[1:]
+    return np.where(depth < trend + _CLIFF_MM, depth, trend)
 
 
 def cliff_wall(
     q: np.ndarray, below: np.ndarray, depth: np.ndarray, skin: DrawnSkin, row: int
-) -> np.ndarray:
-    """The wall between the draws `below` and the rest, judged from the skin around ray `row`."""
+) -> np.ndarray | None:
+    """The wall between the draws `below` and the rest, if the skin around ray `row` tells one."""
     origin, direction = (skin.drawn[name][0, row] for name in ("origins", "directions"))
     hit = origin + np.median(depth[below]) * direction
     vertices = skin.fixed["vertex"]
@@ -91,6 +91,9 @@ def cliff_wall(
         p = expit(design @ weights)
         curvature = design.T @ (design * (p * (1 - p))[:, None]) + ridge * np.eye(len(weights))
         weights += np.linalg.solve(curvature, design.T @ (below - p) - ridge * weights)
-    (wall,), _ = regress(q, 0.35 * (design @ weights)[:, None])
+    if np.var(below - expit(design @ weights)) > 0.7 * np.var(below):
+        return None
+    # At this scale the wall's push follows the slope of log P(below).
+    (wall,), _ = regress(q, 0.45 * (design @ weights)[:, None])
     wall[0] -= _STAND_OFF
     return wall

@@ -1,5 +1,6 @@
 """A face inside a PyMC model."""
 
+from collections.abc import Sequence
 from functools import cached_property
 
 import numpy as np
@@ -17,7 +18,7 @@ def shared(array: np.ndarray) -> TensorVariable:
 
     So one compiled model serves every skull, and a result never holds the face model's basis.
     """
-    return pytensor.shared(np.ascontiguousarray(array), borrow=True)
+    return pytensor.shared(np.asarray(array, order="C"), borrow=True)
 
 
 class Face:
@@ -31,13 +32,13 @@ class Face:
         arrays = face_model.patches._asdict() | {"mean": face_model.mean, "basis": face_model.basis}
         self._arrays = {name: shared(array) for name, array in arrays.items()}
 
-    def point(self, landmark: str | int) -> TensorVariable:
-        """Where a named point of the skin, or the vertex with that index, lies."""
-        vertex = self.face_model.landmarks[landmark] if isinstance(landmark, str) else landmark
-        if not 0 <= vertex < len(self.face_model.mean):
-            raise IndexError(f"the face model has no vertex {vertex}")
-        arrays = self._get("mean basis")
-        return SkinPoints()(self.alpha, self.pose, *arrays, shared(np.array([vertex])))[0]
+    def points(self, landmarks: Sequence[str | int]) -> TensorVariable:
+        """Where named points of the skin, or vertices with these indices, lie: (point, 3)."""
+        named, every = self.face_model.landmarks, range(len(self.face_model.mean))
+        vertices = np.array(
+            [named[key] if isinstance(key, str) else every[key] for key in landmarks]
+        )
+        return SkinPoints()(self.alpha, self.pose, *self._get("mean basis"), shared(vertices))
 
     def depths(self, positions: TensorLike, directions: TensorLike) -> TensorVariable:
         """The signed distance from each position, along its direction, to the skin."""

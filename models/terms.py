@@ -8,7 +8,7 @@ from pytensor.tensor import TensorVariable
 
 from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.markers import Markers
-from faceskull.geometry.sites import HEAD_CENTRE
+from faceskull.geometry.sites import ANCHORS, HEAD_CENTRE
 from faceskull.geometry.skull import Skull
 from faceskull.models.face import Face, shared
 from faceskull.models.ops import PoseMatrix
@@ -87,14 +87,20 @@ def penetration(face: Face, skull: Skull, cost: float = 1.0) -> None:
     pm.Potential("penetration", -cost * face.count_inside(skull.envelope))
 
 
-def correspondence(face: Face, depth: TensorVariable, sd_mm: float = 1.0) -> None:
-    """The ray from below the nasal spine meets the skin where nose and lip join (equation 10)."""
+def correspondence(face: Face, depth: TensorVariable, sd_mm: float | None = None) -> None:
+    """The ray from below the nasal spine meets the skin where nose and lip join (equation 10).
+
+    The SD is the paper's 1 mm. Without `ss`, the other anchors stand in, with 3 mm each.
+    """
     model = pm.modelcontext(None)
-    if "ss" in model.coords["site"]:
-        row = _rows(["ss"])[0]
-        hit = model["site_position"][row] + depth[row] * model["site_direction"][row]
-        distance = pm.math.sqrt(((hit - face.point("subnasale")) ** 2).sum())
-        factor("correspondence", pm.Normal.dist(0, sd_mm), distance)
+    marked = [site for site in ANCHORS if site in model.coords["site"]]
+    sites, usual_sd = (["ss"], 1.0) if "ss" in marked else (marked, 3.0)
+    model.add_coord("anchor", sites)
+    rows = _rows(sites)
+    hits = model["site_position"][rows] + depth[rows, None] * model["site_direction"][rows]
+    offsets = hits - face.points([ANCHORS[site] for site in sites])
+    prior = pm.Normal.dist(0, shared(np.array(sd_mm or usual_sd, float)))
+    factor("correspondence", prior, pm.math.sqrt((offsets**2).sum(axis=1)), "anchor")
 
 
 def _rows(names: Sequence[str]) -> TensorVariable:

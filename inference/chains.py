@@ -1,0 +1,75 @@
+"""Calling `pm.sample` again and again on one model, with nothing compiled twice."""
+
+import os
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
+from pymc.sampling.parallel import Draw
+
+from faceskull.inference.space import Point
+from faceskull.inference.steps import BlockMetropolis
+from faceskull.inference.trace import TermTrace
+
+
+@dataclass(frozen=True)
+class Run:
+    result: xr.DataTree
+    points: list[list[Point]]  # by chain and draw, in transformed space
+
+
+class Chains:
+    """Chains that move by `step`, and by PyMC's own steps for any variable that it leaves out."""
+
+    def __init__(
+        self, step: BlockMetropolis, count: int, cores: int | None, mp_ctx: str | None
+    ) -> None:
+        self.step, self.count, self.mp_ctx = step, count, mp_ctx
+        self.cores = min(cores or _all_cores(), count)
+        model, point = step.space.model, step.space.point
+        _, others = assign_step_methods(model, step)
+        steps = instantiate_steppers(model, [step], others, initial_point=point)
+        self._steps = pm.CompoundStep(steps) if others else step
+        self._trace = TermTrace.of(model, point)
+
+    def run(
+        self, draws: int, tune: int, starts: Any, rng: np.random.Generator, progressbar: bool
+    ) -> Run:
+        space, untouched = self.step.space, self._steps.sampling_state
+        points: list[list[Point]] = [[] for _ in range(self.count)]
+
+        def keep(trace: TermTrace, draw: Draw) -> None:
+            if not draw.tuning:
+                points[draw.chain].append(draw.point)
+
+        result = pm.sample(
+            draws,
+            tune=tune,
+            chains=self.count,
+            cores=self.cores,
+            blas_cores=self.cores,
+            mp_ctx=self.mp_ctx,
+            model=space.model,
+            step=self._steps,
+            initvals=starts,
+            random_seed=int(rng.integers(2**31)),
+            trace=self._trace,
+            callback=keep,
+            idata_kwargs={"dims": self._trace.dims},
+            progressbar=progressbar and "combined",
+            quiet=not progressbar,
+            compute_convergence_checks=False,
+        )
+        # On one core the chains ran on these very objects, and on several they ran on copies.
+        self._steps.sampling_state = untouched
+        for var, value in space.others.items():
+            value.set_value(space.point[var.name])
+        self._trace.sort_terms(result)
+        return Run(result, points)
+
+
+def _all_cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

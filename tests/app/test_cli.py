@@ -1,0 +1,151 @@
+import json
+import os
+import signal
+import subprocess
+import sys
+import time
+
+import arviz as az
+import numpy as np
+import pytest
+import trimesh
+from typer.testing import CliRunner
+
+import faceskull as fs
+from faceskull.cli import app
+from faceskull.formats.landmarks import read_landmarks
+
+from oracles import assert_same_distribution, random_pose
+from phantom import write_case
+
+COMMAND = [sys.executable, "-m", "faceskull"]
+
+
+def arguments(mesh, markers, face_model, out, *more):
+    options = ["--landmarks", markers, "--face-model", face_model, "--out", out, *more]
+    return ["reconstruct", *map(str, [mesh, *options])]
+
+
+def head_files(shared, name):
+    return [shared / "data" / "heads" / name / file for file in ("skull.ply", "landmarks.csv")]
+
+
+def reconstruct(*parts):
+    run = CliRunner().invoke(app, arguments(*parts), catch_exceptions=False)
+    assert run.exit_code == 0, run.output
+    result = az.from_netcdf(parts[3] / "posterior.nc")
+    assert max(values.max() for values in az.rhat(result).data_vars.values()) <= 1.01
+    assert min(values.min() for values in az.ess(result).data_vars.values()) >= 400
+    return result, run.output
+
+
+def test_help_imports_nothing_heavy():
+    run = subprocess.run(
+        [sys.executable, "-X", "importtime", *COMMAND[1:], "reconstruct", "--help"],
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    assert "The skull's mesh" in run.stdout
+    assert "numpy" not in run.stderr
+
+
+def test_only_sampling_imports_pymc():
+    code = "import sys, faceskull as fs; fs.faces, fs.load_skull, fs.verdict; print(*sys.modules)"
+    assert "pymc" not in subprocess.check_output([sys.executable, "-c", code], text=True).split()
+    assert all(getattr(fs, name) for name in fs.__all__)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [
+        (lambda mesh, markers: mesh.unlink(), "skull.ply: No such file"),
+        (lambda mesh, markers: markers.unlink(), "landmarks.csv: No such file"),
+        (lambda mesh, markers: mesh.write_text("ply?"), "skull.ply: damaged"),
+        (
+            lambda mesh, markers: markers.write_text(markers.read_text() + "n,1,2,3"),
+            "n is given twice",
+        ),
+        (lambda mesh, markers: markers.write_text("name,x,y,z\nn,0,23,96"), "at least"),
+        (
+            lambda mesh, markers: markers.write_text(markers.read_text() + "por_L,85,0,0"),
+            "over 15 mm",
+        ),
+        (lambda mesh, markers: (mesh.parent / "out").touch(), "out is a file"),
+        (lambda mesh, markers: None, "nowhere: no such folder"),
+    ],
+)
+def test_bad_input_gets_one_line_and_status_2(case, spoil, message):
+    spoil(*case)
+    out = case[0].parent / "out"
+    run = CliRunner().invoke(app, arguments(*case, "nowhere", out))
+    assert run.exit_code == 2
+    (line,) = run.stderr.splitlines()
+    assert message in line
+    assert not out.is_dir()
+
+
+@pytest.mark.parametrize(
+    ("head", "model"),
+    [
+        ("arothron", "paper"),
+        ("bodyparts3d", "default"),
+        ("unc-cthead", "paper"),
+        ("vh-male", "default"),
+    ],
+)
+def test_real_skulls_converge(shared, ict_folder, tmp_path, head, model):
+    files = head_files(shared, head)
+    result, output = reconstruct(
+        *files, ict_folder, tmp_path, "--model", model, "--seed", 1, "--faces", 4
+    )
+    assert ("bregma" in result.posterior["site"] or "m" in result.posterior["site"]) == (
+        model == "default"
+    )
+    assert len(list(tmp_path.glob("faces/*.ply"))) == 4
+    assert all(words in output for words in ("position): ns", "R-hat", "fit worst", "a lead"))
+
+
+def test_a_real_face_is_close_to_the_truth_in_any_pose(shared, ict_folder, tmp_path):
+    mesh, markers = head_files(shared, "vh-additional")
+    given, _ = reconstruct(mesh, markers, ict_folder, tmp_path / "given", "--seed", 1)
+    score = [
+        sys.executable,
+        shared / "tools" / "score.py",
+        mesh.parent,
+        tmp_path / "given" / "mean.ply",
+    ]
+    assert json.loads(subprocess.check_output(score))["mean_mm"] <= 2.8
+
+    pose, bone = random_pose(5), trimesh.load_mesh(mesh, process=False)
+    bone.vertices = pose.apply(bone.vertices)
+    points = {name: pose.apply(point) for name, point in read_landmarks(markers).items()}
+    moved, _ = reconstruct(
+        *write_case(tmp_path, bone, points), ict_folder, tmp_path / "moved", "--seed", 2
+    )
+    vertices = np.arange(0, 11248, 200)
+    assert_same_distribution(
+        pose.apply(fs.faces(given).vertices(vertices)).reshape(4, -1, 3 * len(vertices)),
+        fs.faces(moved).vertices(vertices).reshape(4, -1, 3 * len(vertices)),
+    )
+
+
+def test_an_unconverged_run_says_so_and_an_interrupted_one_keeps_it(shared, ict_folder, tmp_path):
+    command = COMMAND + arguments(*head_files(shared, "arothron"), ict_folder, tmp_path)
+    started = time.monotonic()
+    run = subprocess.run([*command, "--max-draws", "20"], capture_output=True, text=True)
+    assert (run.returncode, run.stderr) == (3, "")
+    assert "NOT CONVERGED" in run.stdout
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+    assert len(before) == 22
+
+    # The paper's proposals run for minutes, so the signal comes while the chains do.
+    wait = time.monotonic() - started
+    with subprocess.Popen(
+        [*command, "--proposal", "paper"], stderr=subprocess.PIPE, text=True, start_new_session=True
+    ) as process:
+        time.sleep(wait)
+        os.killpg(process.pid, signal.SIGINT)
+        _, errors = process.communicate(timeout=60)
+    assert (process.returncode, errors) == (130, "Interrupted.\n")
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before

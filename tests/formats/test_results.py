@@ -1,0 +1,88 @@
+import json
+
+import arviz as az
+import numpy as np
+import pytest
+import trimesh
+import xarray as xr
+from numpy.testing import assert_allclose
+
+import faceskull as fs
+
+from oracles import trimesh_depths
+from phantom import phantom_face_model
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.rglob("*")}
+
+
+def test_a_saved_result_opens_whole(result, face_model, bone, tmp_path):
+    fs.save_reconstruction(result, tmp_path, 3, face_model)
+    loaded = fs.load_result(tmp_path / "posterior.nc")
+    xr.testing.assert_equal(loaded, result)
+    assert az.from_netcdf(tmp_path / "posterior.nc").attrs["random_seed"] == "1"
+    assert fs.provenance(loaded)["format_version"] == 1
+    assert fs.skull_mesh(loaded).volume == pytest.approx(bone[0].volume, rel=0.01)
+    sizes = [array.size for node in loaded.subtree for array in node.data_vars.values()]
+    assert max(sizes) < face_model.basis.size, "the basis must stay out of the file"
+    mean = trimesh.load_mesh(tmp_path / "mean.ply", process=False)
+    assert_allclose(mean.vertices, fs.faces(loaded, face_model).mean_mesh().vertices, atol=1e-4)
+
+
+def test_faces_have_the_depths_that_were_sampled(result, face_model):
+    faces, data = fs.faces(result, face_model), result.constant_data
+    rays = data["site_position"].values, data["site_direction"].values
+    depths = trimesh_depths(faces[-1].vertices, face_model.skin, *rays)
+    assert_allclose(depths, result.posterior["depth"][-1, -1], atol=1e-6)
+
+
+def test_another_face_model_is_refused(result):
+    with pytest.raises(fs.InputError, match="not the face model that made this result"):
+        fs.faces(result, phantom_face_model(13))
+    with pytest.raises(fs.InputError, match="pass it as face_model"):
+        fs.faces(result)
+
+
+def test_foreign_damaged_and_newer_files_are_refused(tmp_path):
+    path = tmp_path / "posterior.nc"
+    newer = np.frombuffer(json.dumps({"format_version": 99}).encode(), np.uint8)
+    for data, cause in (
+        ({"x": [1]}, "not the result of a faceskull"),
+        ({"provenance": newer}, "newer"),
+    ):
+        az.from_dict({"constant_data": data}).to_netcdf(path)
+        with pytest.raises(fs.InputError, match=rf"posterior\.nc: .*{cause}"):
+            fs.load_result(path)
+    path.write_bytes(path.read_bytes()[:500])
+    with pytest.raises(fs.InputError, match="damaged"):
+        fs.load_result(path)
+
+
+def test_saving_again_drops_our_stale_faces_and_nothing_else(result, face_model, tmp_path):
+    fs.save_reconstruction(result, tmp_path, 3, face_model)
+    (tmp_path / "faces" / "favourite.ply").write_text("mine")
+    fs.save_reconstruction(result, tmp_path, 1, face_model)
+    names = {path.name for path in tmp_path.rglob("*")}
+    assert names == {"posterior.nc", "mean.ply", "faces", "face_0001.ply", "favourite.ply"}
+
+
+@pytest.mark.parametrize(
+    ("failure", "seen"),
+    [(KeyboardInterrupt, KeyboardInterrupt), (OSError(28, "No space left"), fs.InputError)],
+)
+def test_a_failed_save_leaves_the_earlier_result(
+    result, face_model, tmp_path, monkeypatch, failure, seen
+):
+    fs.save_reconstruction(result.isel(draw=slice(10)), tmp_path, 2, face_model)
+    before, export = contents(tmp_path), trimesh.Trimesh.export
+
+    def failing(mesh, path):
+        if path.name == "face_0002.ply":
+            raise failure
+        export(mesh, path)
+
+    monkeypatch.setattr(trimesh.Trimesh, "export", failing)
+    with pytest.raises(seen):
+        fs.save_reconstruction(result, tmp_path, 3, face_model)
+    assert contents(tmp_path) == before
