@@ -68,8 +68,10 @@ def reconstruct(
         bone = fs.load_skull(skull, landmarks)
         typer.echo(f"{bone.name}: {len(bone.markers)} markers")
         if bone.ignored:
-            typer.echo(f"Ignored (unknown name, or no position): {', '.join(bone.ignored)}")
+            names = ", ".join(map(repr, bone.ignored))
+            typer.echo(f"Ignored (unknown name, or no position): {names}")
         shapes = fs.load_face_model(face_model)
+        typer.echo("Finding starts and tuning proposals (a first run also compiles, for a minute)")
         result = fs.sample(
             fs.face_given_skull(bone, shapes, model=model.value),
             max_draws=max_draws,

@@ -51,7 +51,8 @@ def verdict(result: xr.DataTree) -> Verdict:
     """Judge any result of a faceskull model. Print it to read it."""
     fits = []
     if "constant_data" in result and "tissue_mean" in result["constant_data"]:
-        mean, sd = result["constant_data/tissue_mean"], result["constant_data/tissue_sd"]
+        data = result["constant_data"].to_dataset()
+        mean, sd = data["tissue_mean"], data["tissue_sd"]
         depth = result["posterior/depth"].mean(("chain", "draw"))
         fits = [
             MarkerFit(str(site), float(depth.sel(site=site)), float(m), float(s))

@@ -20,7 +20,7 @@ MIRROR = np.array([-1, 1, 1])
 # Points of the midline and the left side that round off the braincase, and shape the nose and eyes.
 BRAINCASE = [(0, 85, 78), (0, 110, -45), (0, -15, -62), (0, -55, -10), (70, 55, -10), (52, 60, 58)]
 BRAINCASE += [(48, 102, 0), (48, 40, -60), (58, -10, -15)]
-SKIN_ONLY = [(0, -20, 119), (11, -22, 104), (33, 15, 85)]
+SKIN_ONLY = [(0, -15, 121), (11, -19, 106), (33, 15, 85)]
 BONE_ONLY = [(0, -18, 88), (33, 15, 72)]
 
 

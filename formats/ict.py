@@ -14,7 +14,7 @@ NEUTRAL = "generic_neutral_mesh.obj"
 MM_PER_UNIT = 10
 N_VERTICES = 26719
 SKIN_VERTICES = 11248
-# The skin, then the lining of the eye sockets and the eyeballs. Teeth, gums and lashes are left out.
+# The skin, the lining of the eye sockets, the eyeballs. Teeth, gums and lashes are left out.
 KEPT = np.r_[:SKIN_VERTICES, 13294:14062, 21451:24591]
 LANDMARKS = {
     "sellion": 1358,

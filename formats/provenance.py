@@ -29,7 +29,7 @@ def provenance(result: xr.DataTree) -> dict[str, Any]:
     """The format version, the skull's name, the face model's identity and the package versions."""
     if "constant_data" not in result or "provenance" not in result["constant_data"]:
         raise InputError("not the result of a faceskull model")
-    facts = json.loads(result["constant_data/provenance"].values.astype(np.uint8).tobytes())
+    facts = json.loads(np.asarray(result["constant_data/provenance"], np.uint8).tobytes())
     if facts["format_version"] > FORMAT_VERSION:
         raise InputError(
             f"saved in format {facts['format_version']} by a newer faceskull; "

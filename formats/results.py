@@ -38,11 +38,10 @@ def faces(result: xr.DataTree, face_model: FaceModel | str | PathLike[str] | Non
     if face_model.checksum != recorded["checksum"] or face_model.n_components < alpha.shape[1]:
         raise InputError(
             f"{face_model.source or face_model.name}: not the face model that made this result "
-            f"({recorded['name']}, {alpha.shape[1]} components, checksum {recorded['checksum'][:12]})"
+            f"({recorded['name']}, checksum {recorded['checksum'][:12]})"
         )
-    centre, reference = (
-        result["constant_data"][name].values for name in ("centre", "reference_pose")
-    )
+    data = result["constant_data"].to_dataset()
+    centre, reference = data["centre"].values, data["reference_pose"].values
     poses = [
         pose_matrix(r, t, centre, reference) for r, t in zip(rotation, translation, strict=True)
     ]
@@ -55,7 +54,7 @@ def faces(result: xr.DataTree, face_model: FaceModel | str | PathLike[str] | Non
 def skull_mesh(result: xr.DataTree) -> trimesh.Trimesh:
     """The light copy of the skull that a result carries."""
     provenance(result)
-    data = result["constant_data"]
+    data = result["constant_data"].to_dataset()
     return trimesh.Trimesh(
         data["skull_vertices"].values, data["skull_triangles"].values, process=False
     )

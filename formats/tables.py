@@ -13,6 +13,7 @@ import charset_normalizer
 from faceskull.geometry.errors import InputError
 
 MAX_TABLE_BYTES = 2_000_000
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",;\t| "
 
 
@@ -38,7 +39,7 @@ def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
     """
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise InputError(f"over {MAX_TABLE_BYTES / 1e6:g} MB, too large for a table of this kind")
-    text = str(charset_normalizer.from_path(path).best() or "")
+    text = str(charset_normalizer.from_path(path, cp_isolation=_ENCODINGS).best() or "")
     for separator in _SEPARATORS:
         lines = _split(text, separator)
         for at, (_, cells) in enumerate(lines):

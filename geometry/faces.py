@@ -1,7 +1,7 @@
 """A set of drawn faces, kept as coefficients and poses."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
 import trimesh
@@ -9,13 +9,16 @@ import trimesh
 from faceskull.geometry.shape_model import ShapeModel, posed_vertices
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Faces:
     """Faces in the skull's frame, in millimetres. A mesh is built only when it is asked for."""
 
     shapes: ShapeModel
-    alpha: np.ndarray = field(repr=False)  # (face, component)
-    poses: np.ndarray = field(repr=False)  # (face, 3, 4)
+    alpha: np.ndarray  # (face, component)
+    poses: np.ndarray  # (face, 3, 4)
+
+    def __repr__(self) -> str:
+        return f"<{len(self)} faces of {len(self.shapes.mean)} vertices>"
 
     def __len__(self) -> int:
         return len(self.alpha)

@@ -4,6 +4,8 @@ They take plain arrays (see `Patches`), keep no state and give exact results. Ke
 each other stay in this one file, because Numba's disk cache notices edits file by file.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -17,7 +19,7 @@ MISS_MM = 1000.0  # the depth of a ray that meets no skin
 
 _ROW = 3 * PATCH_SIZE
 _ROUNDING_MM = 0.01  # covers single precision in the bounds
-_f32 = np.float32
+_f32: Any = np.float32
 
 
 @njit(cache=True)
@@ -196,7 +198,7 @@ def _list_set(flags: np.ndarray, out: np.ndarray) -> int:
             for bit in range(8):
                 out[count] = 8 * word + bit
                 count += flags[np.uint64(8 * word + bit)]
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @njit(cache=True, fastmath=True)
@@ -222,7 +224,7 @@ def _spheres_on_ray(
 
 
 @njit(cache=True, inline="always")
-def _sides(u: float, v: float, doubt: float) -> int:
+def _sides(u: float, v: float, doubt: float) -> np.uint8:
     """On which sides of a ray a point certainly lies, a bit for each side."""
     return np.uint8((u > doubt) | (u < -doubt) << 1 | (v > doubt) << 2 | (v < -doubt) << 3)
 
@@ -282,7 +284,7 @@ def ray_depths(
     frame, ray = np.empty((3, 4)), np.empty((3, 4))
     met = np.zeros(-(-len(rough) // 8) * 8, np.uint8)
     least, patches = np.empty(len(met), _f32), np.empty(len(met), np.uint32)
-    most = np.diff(first[:, 0].astype(np.int64)).max()
+    most = int((first[1:, 0] - first[:-1, 0]).max())
     sides, built, exact = np.empty(most, np.uint8), np.empty(most, np.bool_), np.empty((most, 3))
 
     for r in range(len(origins)):

@@ -2,8 +2,8 @@
 
 Positions are in the anatomical frame: x to the subject's left, y up, z forward, with the
 Frankfurt plane at y = 0 and the origin between the ear canals. They are rounded measurements of
-ICT-FaceKit's mean head (USC Institute for Creative Technologies), less the tissue depth for points
-on the bone. They orient a skull and catch misnamed markers; no likelihood uses them.
+ICT-FaceKit's mean head (USC Institute for Creative Technologies), taken as level, less the tissue
+depth for points on the bone. They orient a skull and catch misnamed markers.
 """
 
 from dataclasses import dataclass, replace
@@ -45,35 +45,35 @@ def unsided(name: str) -> str:
     return name.removesuffix("_L").removesuffix("_R")
 
 
-# Definitions follow Caple & Stephan (2016); docs/inputs.md describes each.
+# The sites of the T-Table; docs/inputs.md describes each.
 SITES: dict[str, Site] = {
-    "op": Site((0, 40, -83), (0, 0, -1), along_normal=True, tolerance_mm=70),
-    "v": Site((0, 130, 5), (0, 1, 0), along_normal=True, tolerance_mm=70),
-    "g": Site((0, 34, 99), FORWARD, along_normal=True),
-    "n": Site((0, 23, 96), FORWARD),
-    "mn": Site((0, 11, 99), (0, 1, 2), along_normal=True),
-    "rhi": Site((0, 1, 106), (0, 2, 3), along_normal=True),
-    "ss": Site((0, -35, 91), FORWARD),
-    "mp": Site((0, -41, 92), FORWARD),
-    "pr": Site((0, -48, 93), FORWARD),
-    "id": Site((0, -66, 87), FORWARD),
-    "sm": Site((0, -74, 82), FORWARD),
-    "pg": Site((0, -87, 82), FORWARD, along_normal=True),
-    "gn": Site((0, -92, 79), (0, -1, 1), along_normal=True),
-    "me": Site((0, -93, 73), (0, -1, 0), along_normal=True),
+    "op": Site((0, 29, -89), (0, 0, -1), along_normal=True, tolerance_mm=70),
+    "v": Site((0, 121, -11), (0, 1, 0), along_normal=True, tolerance_mm=70),
+    "g": Site((0, 37, 94), FORWARD, along_normal=True),
+    "n": Site((0, 25, 92), FORWARD),
+    "mn": Site((0, 14, 97), (0, 1, 2), along_normal=True),
+    "rhi": Site((0, 4, 106), (0, 2, 3), along_normal=True),
+    "ss": Site((0, -33, 94), FORWARD),
+    "mp": Site((0, -39, 96), FORWARD),
+    "pr": Site((0, -45, 99), FORWARD),
+    "id": Site((0, -64, 93), FORWARD),
+    "sm": Site((0, -72, 90), FORWARD),
+    "pg": Site((0, -85, 91), FORWARD, along_normal=True),
+    "gn": Site((0, -90, 89), (0, -1, 1), along_normal=True),
+    "me": Site((0, -93, 84), (0, -1, 0), along_normal=True),
 } | _both_sides(
     {
-        "mso": Site((32, 31, 91), FORWARD),
-        "mio": Site((33, -1, 80), FORWARD),
-        "ac": Site((19, -23, 83), FORWARD),
-        "go": Site((49, -52, 11), OUTWARD, tolerance_mm=40),
-        "zy": Site((65, 3, 35), OUTWARD, tolerance_mm=40),
-        "sC": Site((17, -41, 85), (1, 0, 1), along_normal=True),
-        "iC": Site((14, -67, 81), (1, 0, 1), along_normal=True),
-        "sM2": Site((36, -37, 53), OUTWARD),
-        "iM2": Site((37, -56, 48), OUTWARD),
-        "mr": Site((49, -30, 25), OUTWARD),
-        "mmb": Site((34, -77, 42), (3, -1, 1), along_normal=True, tolerance_mm=40),
+        "mso": Site((32, 33, 86), FORWARD),
+        "mio": Site((33, 0, 80), FORWARD),
+        "ac": Site((19, -22, 85), FORWARD),
+        "go": Site((49, -59, 17), OUTWARD, tolerance_mm=40),
+        "zy": Site((65, -2, 34), OUTWARD, tolerance_mm=40),
+        "sC": Site((18, -39, 90), (1, 0, 1), along_normal=True),
+        "iC": Site((14, -66, 88), (1, 0, 1), along_normal=True),
+        "sM2": Site((36, -39, 57), OUTWARD),
+        "iM2": Site((37, -59, 54), OUTWARD),
+        "mr": Site((49, -36, 28), OUTWARD),
+        "mmb": Site((34, -80, 51), (3, -1, 1), along_normal=True, tolerance_mm=40),
     }
 )
 
@@ -84,14 +84,14 @@ FRANKFURT_POINTS: dict[str, Site] = _both_sides(
 
 # A face model names these points of its skin, which tell how it sits in the anatomical frame.
 SKIN_POINTS: dict[str, Vector] = {
-    "sellion": (0, 20, 101),
-    "subnasale": (0, -35, 104),
-    "labrale_superius": (0, -48, 105),
-    "labrale_inferius": (0, -66, 100),
-    "sublabiale": (0, -75, 93),
-    "gnathion": (0, -97, 85),
-    "exocanthion_L": (45, 15, 80),
-    "exocanthion_R": (-45, 15, 80),
+    "sellion": (0, 23, 98),
+    "subnasale": (0, -31, 108),
+    "labrale_superius": (0, -44, 110),
+    "labrale_inferius": (0, -63, 107),
+    "sublabiale": (0, -72, 101),
+    "gnathion": (0, -95, 96),
+    "exocanthion_L": (45, 15, 78),
+    "exocanthion_R": (-45, 15, 78),
 }
 
 # Sites whose ray ends at a known point of the skin, best first. One of them must be marked, or

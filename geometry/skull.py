@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial import KDTree
+from trimesh.triangles import closest_point
 
 from faceskull.geometry.envelope import Envelope
 from faceskull.geometry.errors import InputError
@@ -44,10 +45,10 @@ class Skull:
         vertices = np.ascontiguousarray(vertices, float)
         triangles = np.ascontiguousarray(triangles, np.int64)
         known = {key: np.asarray(points[key], float) for key in KNOWN_POINTS if key in points}
+        _require_on_bone(known, vertices, triangles, name)
         frame = anatomical_frame(known)
         surface = Surface.of_mesh(frame.inverse.apply(vertices), triangles)
         local = {key: frame.inverse.apply(point) for key, point in known.items()}
-        _require_on_bone(local, surface, name)
 
         sites = tuple(key for key in SITES if key in known)
         directions = [_measuring_direction(SITES[key], local[key], surface) for key in sites]
@@ -60,7 +61,7 @@ class Skull:
         return Envelope.around(self.surface, self.frame)
 
     def light_mesh(self, cell_mm: float = 2.0) -> tuple[np.ndarray, np.ndarray]:
-        """Vertices and triangles of a coarse copy, for pictures: each cell's vertices are merged."""
+        """Vertices and triangles of a coarse copy, with one vertex to a cell."""
         cells = np.floor(self.frame.inverse.apply(self.vertices) / cell_mm).astype(np.int64)
         _, merged, counts = np.unique(
             cells @ (1, 2**20, 2**40), return_inverse=True, return_counts=True
@@ -81,10 +82,22 @@ def _measuring_direction(site: Site, position: np.ndarray, surface: Surface) -> 
     return unit(normal) if normal.any() else usual
 
 
-def _require_on_bone(points: dict[str, np.ndarray], surface: Surface, mesh_name: str) -> None:
-    tree = KDTree(surface.points, leafsize=512, balanced_tree=False, compact_nodes=False)
-    gaps, _ = tree.query(list(points.values()))
-    far = {name: gap for name, gap in zip(points, gaps, strict=True) if gap > MAX_MARKER_GAP_MM}
+def _require_on_bone(
+    points: dict[str, np.ndarray], vertices: np.ndarray, triangles: np.ndarray, mesh_name: str
+) -> None:
+    used = np.flatnonzero(np.bincount(triangles.ravel()))
+    tree = KDTree(vertices[used], leafsize=512, balanced_tree=False, compact_nodes=False)
+    far = {name: gap for name in points if (gap := tree.query(points[name])[0]) > MAX_MARKER_GAP_MM}
+    if far:
+        # On a coarse mesh, a marker can be near a triangle but far from all its corners.
+        corners = vertices[triangles]
+        low, high = corners.min(axis=1), corners.max(axis=1)
+        for name in far:
+            point = points[name]
+            near = corners[(np.maximum(low - point, point - high) <= MAX_MARKER_GAP_MM).all(axis=1)]
+            feet = closest_point(near, np.tile(point, (len(near), 1)))
+            far[name] = np.nanmin(np.linalg.norm(feet - point, axis=1), initial=far[name])
+        far = {name: gap for name, gap in far.items() if gap > MAX_MARKER_GAP_MM}
     if len(far) > len(points) / 2:
         raise InputError(
             f"{len(far)} of {len(points)} markers are over {MAX_MARKER_GAP_MM:g} mm from the bone "

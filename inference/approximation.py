@@ -54,7 +54,7 @@ def _settled(
         drift = (fresh.mean(axis=0) - guide.typical.mean(axis=0)) / (fresh.std(axis=0) + 1e-300)
         # Earlier draws stay in: without them, a wall that works would be forgotten.
         guide = _with_walls(model, np.vstack([sampled, earlier, fresh]), guide, typical=fresh)
-        if len(earlier) and np.abs(drift).max() < _SETTLED:
+        if len(earlier) + len(sampled) and np.abs(drift).max() < _SETTLED:
             break
         earlier = fresh
     return guide
@@ -94,7 +94,7 @@ def _gaussian(model: Measurements, q: np.ndarray, values: np.ndarray, last: Guid
 
 
 def _cliffs(model: Measurements, measured: Measured) -> tuple[list[np.ndarray], np.ndarray]:
-    """Walls where a depth jumps to a value that the model rejects, and the draws inside them all."""
+    """Walls where a depth jumps to a value that the model rejects, and the draws inside them."""
     q, values = measured.q, _tamed(measured.values)
     _, residuals = regress(q, values[:, : len(measured.rays)])
     uneven = np.flatnonzero(residuals.std(axis=0) > _UNEVEN_MM)

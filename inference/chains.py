@@ -9,6 +9,7 @@ import pymc as pm
 import xarray as xr
 from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
 from pymc.sampling.parallel import Draw
+from pymc.step_methods import CompoundStep
 
 from faceskull.inference.space import Point
 from faceskull.inference.steps import BlockMetropolis
@@ -32,7 +33,7 @@ class Chains:
         model, point = step.space.model, step.space.point
         _, others = assign_step_methods(model, step)
         steps = instantiate_steppers(model, [step], others, initial_point=point)
-        self._steps = pm.CompoundStep(steps) if others else step
+        self._steps = CompoundStep(steps) if others else step
         self._trace = TermTrace.of(model, point)
 
     def run(

@@ -12,12 +12,12 @@ from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph import Apply, clone_replace, graph_replace, rewrite_graph
 from pytensor.graph.rewriting.basic import MergeOptimizer
 from pytensor.graph.traversal import ancestors
-from pytensor.tensor import TensorVariable
 
 from faceskull.geometry.shape_model import posed_vertices
 from faceskull.inference.space import Space
 from faceskull.models.ops import CountInside, KernelOp, RayDepths, SkinPoints
 
+_DRAWN = ("alpha", "pose", "origins", "directions")  # the kernels' arguments that can vary
 _OUT_OF_BOUNDS = -15.0  # in place of a term's -inf, so that a fit can see which way to go
 
 
@@ -50,7 +50,7 @@ class Measurements:
     def __init__(self, space: Space) -> None:
         self.space = space
         # Each term comes with a copy of the ops of its own.
-        terms = clone_replace(space.model.logp(sum=False))
+        terms: Any = clone_replace(space.model.logp(sum=False))
         terms = rewrite_graph(terms, include=(), custom_rewrite=MergeOptimizer())
         nodes = list(dict.fromkeys(var.owner for var in ancestors(terms) if var.owner))
         self._rays, points, self._counts = (
@@ -62,7 +62,7 @@ class Measurements:
             (node, name, var)
             for node in self._rays + self._counts
             for name, var in KernelOp.arguments(node).items()
-            if name in ("origins", "directions") or not (name == "rough" or _is_fixed(var))
+            if name in _DRAWN
         ]
         outputs = measured + [var for _, _, var in self._varying]
         self._measure = space.function(outputs) if outputs else lambda q: []
@@ -88,21 +88,21 @@ class Measurements:
         varying = list(zip(self._varying, columns[len(self._shapes) :], strict=True))
 
         def skin(node: Apply) -> DrawnSkin:
-            arguments = KernelOp.arguments(node).items()
-            fixed = {name: var.get_value(borrow=True) for name, var in arguments if _is_fixed(var)}
+            fixed = {
+                name: var.get_value(borrow=True)
+                for name, var in KernelOp.arguments(node).items()
+                if isinstance(var, SharedVariable)
+            }
             return DrawnSkin(fixed, {name: rows for (of, name, _), rows in varying if of is node})
 
         ray_skins = zip(map(skin, self._rays), self._shapes, strict=False)
         rays = [(drawn, row) for drawn, (count,) in ray_skins for row in range(count)]
-        values = np.hstack([q[:, :0], *values])
-        return Measured(q, values, rays, [skin(node) for node in self._counts])
+        return Measured(
+            q, np.hstack([q[:, :0], *values]), rays, [skin(node) for node in self._counts]
+        )
 
-    def logp(self, joined: np.ndarray, counts: Any = None) -> float:
+    def logp(self, joined: np.ndarray, counts: np.ndarray | None = None) -> float:
         """The density at parameters followed by measurements, by default with no penetration."""
         values = [joined[start:end].reshape(shape) for start, end, shape in self._parts]
-        counts = self._none_inside if counts is None else map(np.array, counts)
-        return float(self._density(joined[: self._n_parameters], *values, *counts)[0])
-
-
-def _is_fixed(var: TensorVariable) -> bool:
-    return isinstance(var, SharedVariable)
+        inside = self._none_inside if counts is None else map(np.array, counts)
+        return float(self._density(joined[: self._n_parameters], *values, *inside)[0])

@@ -41,7 +41,7 @@ def sample(
     """Sample `model`, and go on until R-hat and ESS pass or a chain has `max_draws` draws.
 
     `draws` is the least number kept for each chain, with `thin` proposals between two draws.
-    `proposal="paper"` uses the random walks of equation 11. Discrete variables get PyMC's own steps.
+    `proposal="paper"` uses the random walks of equation 11. Discrete variables get PyMC's steps.
     Without `initvals`, starts are found and dispersed. Without `cores`, all are used; one
     `random_seed` gives one result on any number. A run that reaches the cap logs a warning.
     """

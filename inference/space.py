@@ -1,6 +1,7 @@
 """Some of a model's variables as one flat vector, and functions of it."""
 
 from collections.abc import Callable, Sequence
+from itertools import accumulate, pairwise, starmap
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,7 @@ class Space:
 
     def __init__(self, model: pm.Model, vars: Sequence[TensorVariable], point: Point) -> None:
         self.model, self.vars, self.point = model, list(vars), point
+        self._names = [str(var.name) for var in vars]
         self.others = make_shared_replacements(point, vars, model)
         self._raveled = self._ravel(point)
 
@@ -27,8 +29,8 @@ class Space:
     @property
     def blocks(self) -> dict[str, slice]:
         """Where each variable lies in the vector."""
-        ends = np.cumsum([0] + [self.point[var.name].size for var in self.vars])
-        return {var.name: slice(ends[i], ends[i + 1]) for i, var in enumerate(self.vars)}
+        ends = accumulate((self.point[name].size for name in self._names), initial=0)
+        return dict(zip(self._names, starmap(slice, pairwise(ends)), strict=True))
 
     def as_vector(self, point: Point) -> np.ndarray:
         return self._ravel(point).data
@@ -47,4 +49,4 @@ class Space:
             return compile([vector, *inputs], outputs, trust_input=True, on_unused_input="ignore")
 
     def _ravel(self, point: Point) -> RaveledVars:
-        return DictToArrayBijection.map({var.name: point[var.name] for var in self.vars})
+        return DictToArrayBijection.map({name: point[name] for name in self._names})

@@ -3,8 +3,8 @@
 import numpy as np
 
 from faceskull.inference.guide import Guide
-from faceskull.inference.space import Point, Space
 from faceskull.inference.quadratic import LogDensity
+from faceskull.inference.space import Point, Space
 
 _CANDIDATES = 25  # for each chain
 _SPREADS = (1.5, 1.0, 0.5)  # the narrower ones are for priors with tight bounds

@@ -18,13 +18,14 @@ from faceskull.inference.space import Point, Space
 
 
 class BlockMetropolis(pm.Metropolis):
-    """The loop that our steps share. Subclasses propose; `scaling` has a scale for each kind of move.
+    """The loop that our steps share. Subclasses propose; `scaling` has a scale per kind of move.
 
     Stock `pm.Metropolis` evaluates the density twice for each element that it updates. This
     evaluates it once for each proposal, and tunes each kind towards its own acceptance rate.
     """
 
     default_blocked = True
+    scaling: np.ndarray
     shares: np.ndarray  # how often each kind of move is made
     target_rates: np.ndarray
     scaling_range: tuple[ArrayLike, ArrayLike] = (0, np.inf)

@@ -48,7 +48,9 @@ class TermTrace(NDArray):
         for group, terms in groups.items():
             if terms:
                 result[group] = xr.Dataset({t.name: posterior[_TERM + t.name] for t in terms})
-        result["posterior"] = posterior[[name for name in posterior if not name.startswith(_TERM)]]
+        result["posterior"] = posterior[
+            [name for name in posterior if not str(name).startswith(_TERM)]
+        ]
         result["posterior"].attrs["deterministics"] = ",".join(
             d.name for d in self.model.deterministics
         )

@@ -40,8 +40,9 @@ def bone_walls(q: np.ndarray, skin: DrawnSkin) -> np.ndarray:
         return gaps.mean(axis=0) / (gaps.std(axis=0) + 1e-9)
 
     outer = skin.fixed["vertex"][skin.fixed["outer"]]
-    first_look = clearance(outer, slice(None, None, 12))
-    gaps = clearance(outer[(margin(first_look) < 4) & (first_look.min(axis=0) < 4)], slice(None))
+    enough = slice(None, None, max(len(q) // (4 * q.shape[1] + 30), 1))
+    first_look, q = clearance(outer, slice(None, None, len(q) // 40)), q[enough]
+    gaps = clearance(outer[(margin(first_look) < 4) & (first_look.min(axis=0) < 4)], enough)
     gaps = gaps[:, (margin(gaps) < 3.5) & (gaps.min(axis=0) < 2.5)]
     gaps = gaps[:, np.argsort(margin(gaps))]
 

@@ -38,23 +38,23 @@ class Face:
         vertices = np.array(
             [named[key] if isinstance(key, str) else every[key] for key in landmarks]
         )
-        return SkinPoints()(self.alpha, self.pose, *self._get("mean basis"), shared(vertices))
+        return SkinPoints.of(self.alpha, self.pose, *self._get("mean basis"), shared(vertices))
 
     def depths(self, positions: TensorLike, directions: TensorLike) -> TensorVariable:
         """The signed distance from each position, along its direction, to the skin."""
         rays = [pt.as_tensor(rows).astype("float64") for rows in (positions, directions)]
         arrays = self._get("mean basis vertex slack first corners triangles")
-        return RayDepths()(self.alpha, self.pose, self._sketch, *rays, *arrays)
+        return RayDepths.of(self.alpha, self.pose, self._sketch, *rays, *arrays)
 
     def count_inside(self, envelope: Envelope) -> TensorVariable:
         """How many vertices of the outer skin lie inside the envelope."""
         grid = shared(envelope.distance), shared(envelope.to_grid)
         arrays = self._get("mean basis vertex slack outer")
-        return CountInside()(self.alpha, self.pose, self._sketch, *grid, *arrays)
+        return CountInside.of(self.alpha, self.pose, self._sketch, *grid, *arrays)
 
     @cached_property
     def _sketch(self) -> TensorVariable:
-        return Sketch()(self.alpha, *self._get("rest to_modes modes"))
+        return Sketch.of(self.alpha, *self._get("rest to_modes modes"))
 
     def _get(self, names: str) -> list[TensorVariable]:
         return [self._arrays[name] for name in names.split()]

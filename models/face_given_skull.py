@@ -21,7 +21,7 @@ def face_given_skull(
 
     `tissue` is the prior on depth: any PyMC distribution, made with `.dist()`, over the sites in
     `skull.markers.names`. Without it, depths are normal, as in the 2023 T-Table.
-    `model="paper"` is the equation as printed; "default" adds depth sites on the forehead and vault.
+    `model="paper"` is the equation as printed; "default" adds sites on the forehead and vault.
     The result's `face` attribute is the handle that further terms need.
     """
     if model not in ("default", "paper"):

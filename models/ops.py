@@ -8,7 +8,7 @@ from typing import Any, ClassVar
 import pytensor.tensor as pt
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
-from pytensor.tensor import TensorType
+from pytensor.tensor import TensorType, TensorVariable
 
 from faceskull.geometry import kernels
 
@@ -25,6 +25,10 @@ class KernelOp(Op):
 
     def make_node(self, *inputs: Any) -> Apply:
         return Apply(self, [pt.as_tensor(value) for value in inputs], [self.output()])
+
+    @classmethod
+    def of(cls, *inputs: Any) -> TensorVariable:
+        return pt.as_tensor(cls().make_node(*inputs).outputs[0])
 
     @staticmethod
     def arguments(node: Apply) -> dict[str, Any]:

@@ -45,7 +45,7 @@ def shape_and_pose(
     translation = pm.Normal("translation", 0, translation_sd_mm, dims="axis", shape=3)
     centre = pm.Data("centre", upright.inverse.apply(HEAD_CENTRE), dims="axis")
     reference = pm.Data("reference_pose", (skull.frame @ upright).matrix, dims=("axis", "column"))
-    return Face(face_model, alpha, PoseMatrix()(rotation, translation, centre, reference))
+    return Face(face_model, alpha, PoseMatrix.of(rotation, translation, centre, reference))
 
 
 def ray_depths(face: Face, sites: Markers) -> TensorVariable:

@@ -103,7 +103,7 @@ def test_real_skulls_converge(shared, ict_folder, tmp_path, head, model):
         model == "default"
     )
     assert len(list(tmp_path.glob("faces/*.ply"))) == 4
-    assert all(words in output for words in ("position): ns", "R-hat", "fit worst", "a lead"))
+    assert all(words in output for words in ("position): 'ns'", "R-hat", "fit worst", "a lead"))
 
 
 def test_a_real_face_is_close_to_the_truth_in_any_pose(shared, ict_folder, tmp_path):

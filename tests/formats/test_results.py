@@ -51,7 +51,7 @@ def test_foreign_damaged_and_newer_files_are_refused(tmp_path):
         ({"x": [1]}, "not the result of a faceskull"),
         ({"provenance": newer}, "newer"),
     ):
-        az.from_dict({"constant_data": data}).to_netcdf(path)
+        xr.DataTree.from_dict({"constant_data": xr.Dataset(data)}).to_netcdf(path)
         with pytest.raises(fs.InputError, match=rf"posterior\.nc: .*{cause}"):
             fs.load_result(path)
     path.write_bytes(path.read_bytes()[:500])

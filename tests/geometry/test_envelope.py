@@ -26,7 +26,7 @@ def test_a_thin_shell_with_holes_is_solid_and_keeps_its_distances():
     directions = directions[directions[:, 1] > -0.3]
     for height in (-3, 1, 2, 5):
         found = clearance(envelope, pose.apply((60 + height) * directions))
-        assert_allclose(np.quantile(found, [0.05, 0.95]), height - MARGIN_MM, atol=0.3)
+        assert_allclose(np.quantile(found, [0.05, 0.95]), height - MARGIN_MM, atol=VOXEL_MM / 4)
     assert (clearance(envelope, pose.apply(30 * directions)) < -5).all()
 
 

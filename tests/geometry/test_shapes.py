@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+import trimesh
 from hypothesis import given
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose
@@ -8,7 +9,7 @@ import faceskull as fs
 from faceskull.geometry.faces import Faces
 from faceskull.geometry.kernels import PATCH_SIZE, sketch
 
-from oracles import random_pose, seeds
+from oracles import random_pose, seeds, trimesh_depths
 
 
 @given(seeds, st.sampled_from([0.1, 1, 30]))
@@ -25,9 +26,14 @@ def test_rays_and_the_penalty_skip_shoulders_nostrils_and_inner_lips(ict):
     assert upright[ict.skin, 1].min() > -126
     assert ict.skin.max() < 11248
     assert set(ict.landmarks.values()) - {3721, 1507} <= set(ict.outer_vertices)
-    for hidden in ((8, -20, 98), (0, -52, 95)):
-        assert np.linalg.norm(upright[:11248] - hidden, axis=1).min() < 4
-        assert np.linalg.norm(upright[ict.outer_vertices] - hidden, axis=1).min() > 4
+    mesh = trimesh.Trimesh(upright, ict.triangles, process=False)
+    in_mouth = np.linalg.norm(upright[:11248] - (0, -53, 103), axis=1) < 10
+    inner_lips = np.flatnonzero(in_mouth & (mesh.vertex_normals[:11248, 2] < -0.7))
+    assert len(inner_lips) > 20
+    assert not set(inner_lips) & set(ict.outer_vertices)
+    ray = np.array([[8.0, -20, 83]]), np.array([[0.0, 0, 1]])  # through the left nostril
+    assert trimesh_depths(upright, ict.triangles, *ray) < 20
+    assert trimesh_depths(upright, ict.skin, *ray) > 30
 
 
 @given(seeds)

@@ -25,7 +25,7 @@ def swap(points, *names):
 @given(seeds)
 def test_any_subset_gives_the_frame_or_says_what_to_add(seed):
     rng, pose = np.random.default_rng(seed), random_pose(seed)
-    names = rng.permutation(list(SITES))[: rng.integers(0, 14)]
+    names = rng.permutation(list(SITES))[: rng.integers(0, 16)]
     try:
         frame = anatomical_frame({name: pose.apply(USUAL[name]) for name in names})
     except fs.InputError as error:
@@ -95,7 +95,7 @@ def test_a_marker_off_the_bone_is_named(bone):
 def test_markers_in_another_frame_are_refused(bone, shift):
     mesh, points = bone
     with pytest.raises(fs.InputError, match="share one frame"):
-        fs.Skull.from_points(mesh.vertices + (0, 0, shift), mesh.faces, points)
+        fs.Skull.from_points(mesh.vertices + shift * np.eye(3)[2], mesh.faces, points)
 
 
 def test_vault_sites_lie_on_bone_and_avoid_holes_and_flat_cuts(bone, skull):
@@ -111,3 +111,13 @@ def test_vault_sites_lie_on_bone_and_avoid_holes_and_flat_cuts(bone, skull):
         names = fs.vault_markers(fs.Skull.from_points(vertices, faces, points)).names
         assert "bregma" not in names
         assert {"m", "occipital_L"} <= set(names)
+
+
+def test_markers_may_lie_far_from_the_corners_of_a_coarse_mesh():
+    hull = trimesh.convex.convex_hull(list(USUAL.values()))
+    points = dict(
+        zip(USUAL, trimesh.proximity.closest_point(hull, list(USUAL.values()))[0], strict=True)
+    )
+    points["v"] = (USUAL["g"] + 3 * USUAL["v"]) / 4
+    assert hull.kdtree.query(points["v"])[0] > 30
+    assert len(fs.Skull.from_points(hull.vertices, hull.faces, points).markers) == 36

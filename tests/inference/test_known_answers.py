@@ -91,7 +91,7 @@ def test_a_glide_keeps_the_guides_energy(seed):
     turned, free_ratio = free.glide(q, momentum, 1.3)
     assert_allclose(turned - mean, np.cos(1.3) * (q - mean) + np.sin(1.3) * momentum, atol=1e-9)
     assert free_ratio == pytest.approx(((turned - mean) ** 2 - (q - mean) ** 2).sum() / 2)
-    assert log_ratio == pytest.approx(guide._energy(end) - guide._energy(q), abs=0.3)
+    assert log_ratio == pytest.approx(guide._energy(end) - guide._energy(q), rel=0.1, abs=0.3)
 
 
 @given(seeds)

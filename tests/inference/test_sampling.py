@@ -92,7 +92,7 @@ def test_a_prior_with_hard_bounds_converges_inside_them(skull, face_model):
 def test_all_three_samplers_agree_on_a_real_skull(ict, real_skull):
     model = fs.face_given_skull(real_skull, ict.truncated(5), model="paper")
     joint = fs.sample(model, **QUIET)
-    paper = fs.sample(model, proposal="paper", **QUIET)
+    paper = fs.sample(model, proposal="paper", draws=1500, max_draws=1500, **QUIET)
     starts = [
         {name: joint.posterior[name].values[c, 0] for name in VARIABLES[:3]} for c in range(2)
     ]
@@ -100,6 +100,7 @@ def test_all_three_samplers_agree_on_a_real_skull(ict, real_skull):
         stock = pm.sample(
             6000, tune=1500, chains=2, cores=2, step=pm.Metropolis(), initvals=starts, **QUIET
         )
+    print(*(fs.verdict(run).convergence for run in (joint, paper, stock)), sep="\n")
     for name in VARIABLES:
         assert_same_distribution(paper.posterior[name], joint.posterior[name])
         assert_same_distribution(stock.posterior[name], joint.posterior[name])

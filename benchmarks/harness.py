@@ -1,0 +1,101 @@
+"""What the benchmarks share: the data, moved copies of it, and timed runs of the command."""
+
+import os
+import subprocess
+import sys
+import tarfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import numpy as np
+import trimesh
+from scipy.spatial.transform import Rotation
+
+from faceskull.formats.landmarks import read_landmarks
+from faceskull.geometry.pose import Pose
+
+
+@dataclass(frozen=True)
+class Bench:
+    data: Path  # holds data/heads, data/ict-facekit.tar.xz and tools/
+    scratch: Path
+
+    @property
+    def ict(self) -> Path:
+        return self.scratch / "ict-facekit"
+
+    @property
+    def heads(self) -> list[Path]:
+        return sorted((self.data / "data" / "heads").iterdir())
+
+    def tool(self, name: str, *arguments: Path) -> str:
+        command = [sys.executable, self.data / "tools" / name, *arguments]
+        return subprocess.check_output(command, text=True)
+
+    def reconstruct(self, head: Path, out: Path, *options: str, **env: str) -> tuple[float, float]:
+        """Seconds taken, and the peak memory of its largest process in GB."""
+        inputs = [
+            head / "skull.ply",
+            "--landmarks",
+            head / "landmarks.csv",
+            "--face-model",
+            self.ict,
+        ]
+        command = [
+            sys.executable,
+            "-m",
+            "faceskull",
+            "reconstruct",
+            *inputs,
+            "--out",
+            out,
+            *options,
+        ]
+        start = time.perf_counter()
+        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | env)
+        _, status, usage = os.wait4(process.pid, 0)
+        if process_failed := os.waitstatus_to_exitcode(status):
+            print(f"{head.name}: exit status {process_failed}", file=sys.stderr)
+        return time.perf_counter() - start, usage.ru_maxrss / (
+            1e9 if sys.platform == "darwin" else 1e6
+        )
+
+    def moved(self, head: Path, seed: int, subdivisions: int = 0) -> tuple[Path, Pose]:
+        """`head` after a random rigid motion, with 4 ** subdivisions times the triangles."""
+        rng = np.random.default_rng(seed)
+        pose = Pose(Rotation.random(rng=rng).as_matrix(), rng.normal(0, 300, 3))
+        folder = self.scratch / f"{head.name}, moved"
+        folder.mkdir(exist_ok=True)
+        mesh = trimesh.load_mesh(head / "skull.ply", process=False)
+        for _ in range(subdivisions):
+            mesh = mesh.subdivide()
+        mesh.vertices = pose.apply(mesh.vertices)
+        mesh.export(folder / "skull.ply")
+        points = read_landmarks(head / "landmarks.csv")
+        rows = [",".join([name, *map(str, pose.apply(point))]) for name, point in points.items()]
+        (folder / "landmarks.csv").write_text("\n".join(["name,x,y,z", *rows]))
+        return folder, pose
+
+
+@contextmanager
+def bench() -> Iterator[Bench]:
+    """The data in the folder named on the command line, with a cache of its own."""
+    data = Path(sys.argv[1] if len(sys.argv) > 1 else "../shared")
+    with TemporaryDirectory() as scratch, tarfile.open(data / "data" / "ict-facekit.tar.xz") as ict:
+        ict.extractall(scratch, filter="data")
+        os.environ["FACESKULL_CACHE"] = str(Path(scratch, "cache"))
+        yield Bench(data, Path(scratch))
+
+
+def row(*cells: object) -> None:
+    print("|", " | ".join(map(str, cells)), "|", flush=True)
+
+
+def header(*cells: str) -> None:
+    print()
+    row(*cells)
+    row(*["---"] * len(cells))

@@ -1,0 +1,76 @@
+"""Time and memory, in evaluations of the stock-library baseline: `speed.py [DATA_FOLDER]`."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+
+import numpy as np
+import pymc as pm
+import xarray as xr
+
+import faceskull as fs
+
+from harness import Bench, bench, header, row
+
+
+def seconds(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
+
+
+def seconds_per_density(model: pm.Model, result: xr.DataTree) -> float:
+    """PyMC's own compiled log density, over every draw of one chain: the median of five passes."""
+    logp, posterior = model.compile_logp(), result["posterior"]
+    columns = {rv.name: posterior[rv.name].values[0] for rv in model.free_RVs}
+    points = [dict(zip(columns, draw, strict=True)) for draw in zip(*columns.values(), strict=True)]
+    return np.median([seconds(lambda: [logp(point) for point in points]) for _ in range(5)]) / len(
+        points
+    )
+
+
+def main(b: Bench) -> None:
+    baseline = np.median([float(b.tool("baseline.py", b.ict)) for _ in range(3)]) / 1000
+    print(f"One baseline evaluation: {1000 * baseline:.1f} ms")
+    out, head = b.scratch / "out", b.heads[0]
+
+    def cost(time: float) -> str:
+        return f"{time / baseline:.0f} ({time:.2f} s)"
+
+    header("Job", "Baseline evaluations", "Peak GB")
+    empty = str(b.scratch / "empty")
+    cold = {"NUMBA_CACHE_DIR": empty, "PYTENSOR_FLAGS": f"base_compiledir={empty}"}
+    taken, peak = b.reconstruct(head, out, "--seed", "0", **cold)
+    row("First `reconstruct`, all caches empty", cost(taken), f"{peak:.2f}")
+    for model in ("default", "paper"):
+        b.reconstruct(head, out, "--model", model, "--max-draws", "600", "--seed", "0")
+    large, _ = b.moved(b.heads[-1], seed=0, subdivisions=2)
+    taken, peak = b.reconstruct(large, out, "--seed", "0")
+    row("`reconstruct`, 3 million triangles", cost(taken), f"{peak:.2f}")
+    command = [sys.executable, "-m", "faceskull", "--help"]
+    row("`--help`", cost(seconds(lambda: subprocess.check_output(command))), "")
+    load = fs.load_face_model
+    row("A second `load_face_model`", cost(seconds(lambda: load(b.ict))), "")
+
+    header("Skull", "Model", "Density, times faster", "Command", "Peak GB", "`fs.sample`")
+    for head in b.heads:
+        skull = fs.load_skull(head / "skull.ply", head / "landmarks.csv")
+        for name in ("default", "paper"):
+            taken, peak = b.reconstruct(head, out, "--model", name, "--seed", "1")
+            model = fs.face_given_skull(skull, load(b.ict), model=name)
+            density = seconds_per_density(model, fs.load_result(out / "posterior.nc"))
+            sampling = seconds(lambda m=model: fs.sample(m, random_seed=2, progressbar=False))
+            row(
+                head.name,
+                name,
+                f"{baseline / density:.0f}",
+                cost(taken),
+                f"{peak:.2f}",
+                cost(sampling),
+            )
+
+
+if __name__ == "__main__":
+    with bench() as b:
+        main(b)
