@@ -2,18 +2,16 @@
 
 import csv
 import io
+import json
 import math
 import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
-import charset_normalizer
-
 from faceskull.geometry.errors import InputError
 
 MAX_TABLE_BYTES = 2_000_000
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
 _SEPARATORS = ",;\t| "
 
 
@@ -39,7 +37,8 @@ def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
     """
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise InputError(f"over {MAX_TABLE_BYTES / 1e6:g} MB, too large for a table of this kind")
-    text = str(charset_normalizer.from_path(path, cp_isolation=_ENCODINGS).best() or "")
+    content = path.read_bytes()
+    text = content.decode(json.detect_encoding(content), errors="replace")  # UTF-8 or UTF-16
     for separator in _SEPARATORS:
         lines = _split(text, separator)
         for at, (_, cells) in enumerate(lines):
