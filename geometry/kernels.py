@@ -201,7 +201,7 @@ def _list_set(flags: np.ndarray, out: np.ndarray) -> int:
     return int(np.int64(count))
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, forceinline=True)
 def _spheres_on_ray(
     spheres: np.ndarray, ray: np.ndarray, met: np.ndarray, least: np.ndarray, patches: np.ndarray
 ) -> int:
@@ -229,7 +229,7 @@ def _sides(u: float, v: float, doubt: float) -> np.uint8:
     return np.uint8((u > doubt) | (u < -doubt) << 1 | (v > doubt) << 2 | (v < -doubt) << 3)
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, forceinline=True)
 def _all_to_one_side(
     rough: np.ndarray,
     slack: np.ndarray,
@@ -347,8 +347,12 @@ def clearances(points: np.ndarray, distance: np.ndarray, to_grid: np.ndarray) ->
 
 
 @njit(cache=True, fastmath=True)
-def _nearest_nodes(rough: np.ndarray, motion: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+def _nearest_nodes(
+    rough: np.ndarray, motion: np.ndarray, shape: tuple[int, ...]
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each rough vertex's nearest grid node, and the sum of its offsets from it along the axes."""
     nodes = np.empty(len(rough) * PATCH_SIZE, np.uint32)
+    offsets = np.empty(len(nodes), _f32)
     nx, ny, nz = _f32(shape[0] - 1), _f32(shape[1] - 1), _f32(shape[2] - 1)
     to_x, to_y, to_z = _single(motion, 0), _single(motion, 1), _single(motion, 2)
     rows, columns = np.int32(shape[1]), np.int32(shape[2])
@@ -356,11 +360,14 @@ def _nearest_nodes(rough: np.ndarray, motion: np.ndarray, shape: tuple[int, ...]
         for i in range(PATCH_SIZE):
             x, y = rough[patch, i], rough[patch, PATCH_SIZE + i]
             z = rough[patch, 2 * PATCH_SIZE + i]
-            u = np.int32(min(max(_along(to_x, x, y, z), _f32(0)), nx) + _f32(0.5))
-            v = np.int32(min(max(_along(to_y, x, y, z), _f32(0)), ny) + _f32(0.5))
-            w = np.int32(min(max(_along(to_z, x, y, z), _f32(0)), nz) + _f32(0.5))
-            nodes[np.uint64(patch * PATCH_SIZE + i)] = (u * rows + v) * columns + w
-    return nodes
+            u = min(max(_along(to_x, x, y, z), _f32(0)), nx)
+            v = min(max(_along(to_y, x, y, z), _f32(0)), ny)
+            w = min(max(_along(to_z, x, y, z), _f32(0)), nz)
+            a, b, c = np.rint(u), np.rint(v), np.rint(w)
+            slot = np.uint64(patch * PATCH_SIZE + i)
+            nodes[slot] = (np.int32(a) * rows + np.int32(b)) * columns + np.int32(c)
+            offsets[slot] = abs(u - a) + abs(v - b) + abs(w - c)
+    return nodes, offsets
 
 
 @njit(cache=True)
@@ -385,14 +392,15 @@ def count_inside(
     # The field changes by at most one voxel a step along each axis, so by sqrt(3) in any direction.
     voxels_per_mm = np.sqrt((to_grid[0, :3] ** 2).sum())
     growth = _f32(np.sqrt(3) * voxels_per_mm * size)
-    nodes, flat = _nearest_nodes(rough, motion, distance.shape), distance.reshape(-1)
+    nodes, offsets = _nearest_nodes(rough, motion, distance.shape)
+    flat = distance.reshape(-1)
 
     # Three plain loops, so that the lookups overlap and the test is vectorised.
     at_node, close = np.empty(len(nodes), np.int8), np.empty(len(nodes), np.uint8)
     for slot in range(len(nodes)):
         at_node[slot] = flat[nodes[slot]]
     for slot in range(len(nodes)):
-        limit = _f32(STEPS_PER_VOXEL) * (_f32(1.5 + _ROUNDING_MM) + growth * slack[slot])
+        limit = _f32(STEPS_PER_VOXEL) * (offsets[slot] + _f32(_ROUNDING_MM) + growth * slack[slot])
         close[slot] = (_f32(at_node[slot]) < limit) & outer[slot]
 
     count = 0
