@@ -58,8 +58,8 @@ class Bench:
         start = time.perf_counter()
         process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=os.environ | env)
         _, status, usage = os.wait4(process.pid, 0)
-        if process_failed := os.waitstatus_to_exitcode(status):
-            print(f"{head.name}: exit status {process_failed}", file=sys.stderr)
+        if code := os.waitstatus_to_exitcode(status):
+            print(f"{head.name}: exit status {code}", file=sys.stderr)
         return time.perf_counter() - start, usage.ru_maxrss / (
             1e9 if sys.platform == "darwin" else 1e6
         )

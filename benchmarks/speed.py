@@ -45,6 +45,12 @@ def main(b: Bench) -> None:
     row("First `reconstruct`, all caches empty", cost(taken), f"{peak:.2f}")
     for model in ("default", "paper"):
         b.reconstruct(head, out, "--model", model, "--max-draws", "600", "--seed", "0")
+    # Commands come first: a child's peak memory is never reported below its parent's.
+    runs = {
+        (head, name): b.reconstruct(head, out / head.name / name, "--model", name, "--seed", "1")
+        for head in b.heads
+        for name in ("default", "paper")
+    }
     large, _ = b.moved(b.heads[-1], seed=0, subdivisions=2)
     taken, peak = b.reconstruct(large, out, "--seed", "0")
     row("`reconstruct`, 3 million triangles", cost(taken), f"{peak:.2f}")
@@ -54,21 +60,13 @@ def main(b: Bench) -> None:
     row("A second `load_face_model`", cost(seconds(lambda: load(b.ict))), "")
 
     header("Skull", "Model", "Density, times faster", "Command", "Peak GB", "`fs.sample`")
-    for head in b.heads:
+    for (head, name), (taken, peak) in runs.items():
         skull = fs.load_skull(head / "skull.ply", head / "landmarks.csv")
-        for name in ("default", "paper"):
-            taken, peak = b.reconstruct(head, out, "--model", name, "--seed", "1")
-            model = fs.face_given_skull(skull, load(b.ict), model=name)
-            density = seconds_per_density(model, fs.load_result(out / "posterior.nc"))
-            sampling = seconds(lambda m=model: fs.sample(m, random_seed=2, progressbar=False))
-            row(
-                head.name,
-                name,
-                f"{baseline / density:.0f}",
-                cost(taken),
-                f"{peak:.2f}",
-                cost(sampling),
-            )
+        model = fs.face_given_skull(skull, load(b.ict), model=name)
+        result = fs.load_result(out / head.name / name / "posterior.nc")
+        faster = baseline / seconds_per_density(model, result)
+        sampling = seconds(lambda m=model: fs.sample(m, random_seed=2, progressbar=False))
+        row(head.name, name, f"{faster:.0f}", cost(taken), f"{peak:.2f}", cost(sampling))
 
 
 if __name__ == "__main__":
