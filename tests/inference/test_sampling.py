@@ -116,3 +116,12 @@ def test_ctrl_c_stops_the_run_and_returns_no_part_of_it(model, monkeypatch):
     )
     with pytest.raises(KeyboardInterrupt):
         fs.sample(model, cores=1, tune=5, **QUIET)
+
+
+def test_new_data_reach_the_sampler_and_skin_far_from_bone_needs_no_wall(skull, face_model, result):
+    model = fs.face_given_skull(skull, face_model)
+    pm.set_data(
+        {name: model[name].get_value() + 30 for name in ("tissue_mean", "vault_mean")}, model
+    )
+    fuller = fs.sample(model, draws=50, max_draws=50, **QUIET)
+    assert fuller.posterior["depth"].mean() > result.posterior["depth"].mean() + 10
