@@ -82,7 +82,7 @@ def _scatter(
     """One point in each small cube that the mesh crosses, and the triangle that gave it."""
     nx, ny, nz = (box[1] - box[0]) / SPACING_MM
     taken = np.zeros((int(nx) + 1, int(ny) + 1, int(nz) + 1), np.bool_)
-    points, source = [(0.0, 0.0, 0.0)], [0]  # dropped below; Numba cannot convert an empty list
+    points, source = [], []
     for t in range(len(triangles)):
         a, b, c = vertices[triangles[t, 0]], vertices[triangles[t, 1]], vertices[triangles[t, 2]]
         ab = ac = 0.0
@@ -111,7 +111,7 @@ def _scatter(
                         taken[cube] = True
                         points.append((x, y, z))
                         source.append(t)
-    return np.array(points)[1:], np.array(source)[1:]
+    return np.array(points), np.array(source)
 
 
 _REACH_MM = float(np.linalg.norm(np.abs(HEAD_BOX).max(axis=0))) + 20
