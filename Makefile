@@ -2,7 +2,7 @@
 BIN := .venv/bin
 UV := .tools/bin/uv
 
-.PHONY: install example test lint typecheck constraints
+.PHONY: install demo example test lint wheel typecheck wheel-demo constraints
 
 install: .venv/.installed
 
@@ -15,8 +15,11 @@ $(UV):
 	$(UV) pip install --quiet --compile-bytecode --python .venv -c constraints.txt -e '.[dev]'
 	touch $@
 
+demo: install
+	$(BIN)/faceskull demo --out out/demo
+
 example: install
-	$(BIN)/python examples/phantom.py out/example
+	$(BIN)/python examples/swap_prior.py out/example
 
 test: install
 	$(BIN)/pytest
@@ -25,12 +28,21 @@ lint: install
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 
-# mypy doesn't follow the mapping from folders to packages, so it checks the unpacked wheel.
-typecheck: install
+wheel: | $(UV)
 	rm -rf build
 	$(UV) build --quiet --wheel --out-dir build/wheel
+
+# mypy doesn't follow the mapping from folders to packages, so it checks the unpacked wheel.
+typecheck: install wheel
 	$(BIN)/python -m zipfile --extract build/wheel/*.whl build/unpacked
 	cd build/unpacked && ../../$(BIN)/mypy --config-file ../../pyproject.toml faceskull
+
+# The demo as a new user meets it: from the wheel, outside the checkout, with no dev extras.
+wheel-demo: wheel
+	away=$$(mktemp -d) && trap 'rm -rf "$$away"' EXIT \
+	&& $(UV) venv --quiet "$$away/venv" \
+	&& $(UV) pip install --quiet --compile-bytecode --python "$$away/venv" -c constraints.txt build/wheel/*.whl \
+	&& cd "$$away" && FACESKULL_CACHE=cache venv/bin/faceskull demo && test -s faceskull-demo/demo.png
 
 constraints: $(UV)
 	$(UV) pip compile --quiet --extra dev --no-header --no-annotate pyproject.toml -o constraints.txt

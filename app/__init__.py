@@ -8,10 +8,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from faceskull.diagnostics.verdict import verdict
+    from faceskull.formats.builtin import load_skull_model
     from faceskull.formats.face_models import load_face_model
+    from faceskull.formats.mesh_folders import build_shape_model
     from faceskull.formats.provenance import provenance
     from faceskull.formats.results import faces, load_result, save_reconstruction, skull_mesh
     from faceskull.formats.skulls import load_skull
+    from faceskull.formats.statismo import load_shape_model, save_shape_model
     from faceskull.geometry.errors import InputError
     from faceskull.geometry.face_model import FaceModel
     from faceskull.geometry.shape_model import ShapeModel
@@ -30,14 +33,18 @@ _MODULES = {
     "PaperMetropolis": "inference.steps",
     "ShapeModel": "geometry.shape_model",
     "Skull": "geometry.skull",
+    "build_shape_model": "formats.mesh_folders",
     "face_given_skull": "models.face_given_skull",
     "faces": "formats.results",
     "load_face_model": "formats.face_models",
     "load_result": "formats.results",
+    "load_shape_model": "formats.statismo",
     "load_skull": "formats.skulls",
+    "load_skull_model": "formats.builtin",
     "provenance": "formats.provenance",
     "sample": "inference.sampling",
     "save_reconstruction": "formats.results",
+    "save_shape_model": "formats.statismo",
     "skull_mesh": "formats.results",
     "terms": "models.terms",
     "tissue_table": "models.tissue",

@@ -5,15 +5,21 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import faceskull as fs
 
+if TYPE_CHECKING:
+    import xarray as xr
+
 BAD_INPUT = 2
 NOT_CONVERGED = 3
 INTERRUPTED = 130
+
+_FEW_COMPONENTS = 50
+_STARTING = "Finding starts and tuning proposals (a first run also compiles, for a minute)"
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 
@@ -41,7 +47,16 @@ def reconstruct(
     ],
     landmarks: Annotated[Path, typer.Option(help="Its markers, as a table of name,x,y,z.")],
     out: Annotated[Path, typer.Option(help="The folder for posterior.nc, mean.ply and faces/.")],
-    face_model: Annotated[str, typer.Option(help="ict, or an ICT-FaceKit folder.")] = "ict",
+    face_model: Annotated[
+        str,
+        typer.Option(
+            help="ict (downloaded once), builtin, an ICT-FaceKit folder, "
+            "or a Statismo, Scalismo or Basel file."
+        ),
+    ] = "ict",
+    face_landmarks: Annotated[
+        Path | None, typer.Option(help="Named points on that file's face: CSV or Scalismo JSON.")
+    ] = None,
     model: Annotated[
         Model, typer.Option(help="paper: equation 6 as printed. default: adds vault sites.")
     ] = Model.default,
@@ -70,8 +85,8 @@ def reconstruct(
         if bone.ignored:
             names = ", ".join(map(repr, bone.ignored))
             typer.echo(f"Ignored (unknown name, or no position): {names}")
-        shapes = fs.load_face_model(face_model)
-        typer.echo("Finding starts and tuning proposals (a first run also compiles, for a minute)")
+        shapes = fs.load_face_model(face_model, face_landmarks)
+        typer.echo(_STARTING)
         result = fs.sample(
             fs.face_given_skull(bone, shapes, model=model.value),
             max_draws=max_draws,
@@ -81,14 +96,62 @@ def reconstruct(
         )
         fs.save_reconstruction(result, out, faces, shapes)
 
-    verdict = fs.verdict(result)
     typer.echo(
         f"Wrote posterior.nc, mean.ply and faces/ to {out} (seed {result.attrs['random_seed']})"
     )
+    _judge(result, advice="Check the markers above, add more, or raise --max-draws.")
+
+
+@app.command()
+def demo(
+    out: Annotated[Path, typer.Option(help="The folder for the results.")] = Path("faceskull-demo"),
+    seed: Annotated[int, typer.Option(min=0, help="Each seed gives another skull.")] = 0,
+) -> None:
+    """Reconstruct a simulated skull with the built-in head. Needs no data and no network."""
+    with _plain_errors():
+        from faceskull.demo import DemoCase
+        from faceskull.formats.results import check_writable, writing_reconstruction
+
+        check_writable(out)
+        typer.echo("Drawing a skull from the built-in model")
+        case, head = DemoCase(seed), fs.load_face_model("builtin")
+        typer.echo(_STARTING)
+        result = fs.sample(fs.face_given_skull(case.skull, head), random_seed=seed)
+        with writing_reconstruction(result, out, face_model=head) as staged:
+            case.write(staged, fs.faces(result, head))
+
+    _judge(result, advice="Try another --seed.")
+    typer.echo(
+        f"\nLook at {out / 'demo.png'} first. Beside it are:\n"
+        "  mean.ply, faces/                    the mean face and 20 draws, for any mesh viewer\n"
+        "  posterior.nc                        the chains, for ArviZ\n"
+        "  demo-skull.ply, demo-landmarks.csv  the case, as faceskull reconstruct takes one"
+    )
+
+
+@app.command()
+def build_model(
+    meshes: Annotated[Path, typer.Argument(help="A folder of meshes in correspondence.")],
+    out: Annotated[Path, typer.Option(help="The Statismo file to write, ending in .h5.")],
+    components: Annotated[int, typer.Option(min=1, help="Keep at most this many.")] = 100,
+) -> None:
+    """Build a shape model, for --face-model, by Procrustes alignment and PCA."""
+    with _plain_errors():
+        if out.suffix.lower() != ".h5":
+            raise fs.InputError(f"{out}: the model's file must end in .h5")
+        shapes = fs.build_shape_model(meshes, components)
+        fs.save_shape_model(shapes, out)
+    typer.echo(f"Wrote {out}: {len(shapes.mean)} vertices, {shapes.n_components} components")
+    if shapes.n_components < _FEW_COMPONENTS:
+        typer.echo("With so few components, a reconstruction will look surer than it is.")
+
+
+def _judge(result: "xr.DataTree", advice: str) -> None:
+    verdict = fs.verdict(result)
     typer.echo(verdict)
     typer.echo("A reconstruction is a lead, never an identification.")
     if not verdict.converged:
-        typer.echo("Check the markers above, add more, or raise --max-draws.")
+        typer.echo(advice)
         raise typer.Exit(NOT_CONVERGED)
 
 

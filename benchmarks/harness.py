@@ -15,7 +15,7 @@ import numpy as np
 import trimesh
 from scipy.spatial.transform import Rotation
 
-from faceskull.formats.landmarks import read_landmarks
+from faceskull.formats.landmarks import read_landmarks, write_landmarks
 from faceskull.geometry.pose import Pose
 
 
@@ -76,8 +76,7 @@ class Bench:
         mesh.vertices = pose.apply(mesh.vertices)
         mesh.export(folder / "skull.ply")
         points = read_landmarks(head / "landmarks.csv")
-        rows = [",".join([name, *map(str, pose.apply(point))]) for name, point in points.items()]
-        (folder / "landmarks.csv").write_text("\n".join(["name,x,y,z", *rows]))
+        write_landmarks({k: pose.apply(p) for k, p in points.items()}, folder / "landmarks.csv")
         return folder, pose
 
 

@@ -1,10 +1,12 @@
 """A result in a few lines: did it converge, and which markers fit worst?"""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import xarray as xr
 
 from faceskull.diagnostics.convergence import MAX_RHAT, MIN_ESS, Convergence, convergence
+from faceskull.formats.provenance import provenance
 
 
 @dataclass(frozen=True)
@@ -25,6 +27,7 @@ class MarkerFit:
 class Verdict:
     convergence: Convergence
     markers: tuple[MarkerFit, ...]  # worst first
+    notes: tuple[str, ...] = ()  # what was simulated, inferred or left out
 
     @property
     def converged(self) -> bool:
@@ -44,7 +47,7 @@ class Verdict:
             f"{fit.prior_mean:.1f} +/- {fit.prior_sd:.1f} ({fit.z:+.1f} SD)"
             for fit in self.markers[:3]
         ]
-        return "\n".join(lines)
+        return "\n".join([*lines, *self.notes])
 
 
 def verdict(result: xr.DataTree) -> Verdict:
@@ -58,4 +61,21 @@ def verdict(result: xr.DataTree) -> Verdict:
             MarkerFit(str(site), float(depth.sel(site=site)), float(m), float(s))
             for site, m, s in zip(mean["marker"].values, mean.values, sd.values, strict=True)
         ]
-    return Verdict(convergence(result), tuple(sorted(fits, key=lambda fit: -abs(fit.z))))
+    worst_first = tuple(sorted(fits, key=lambda fit: -abs(fit.z)))
+    return Verdict(convergence(result), worst_first, tuple(_notes(result)))
+
+
+def _notes(result: xr.DataTree) -> Iterator[str]:
+    if "constant_data" not in result or "provenance" not in result["constant_data"]:
+        return
+    facts, data = provenance(result), result["constant_data"].to_dataset()
+    face_model = facts["face_model"]
+    if facts.get("simulated_skull"):
+        yield f"Simulated: the skull is drawn from the {facts['skull']}, and is nobody's."
+    if face_model["source"] == "builtin":
+        yield "The face model is the built-in head, which is modelled, not learned from scans."
+    for note in face_model.get("notes", ()):
+        yield f"{face_model['name']}: {note}."
+    if "unreached" in data:
+        sites = ", ".join(data["unreached_site"].values)
+        yield f"Left out, since the face model does not reach them: {sites}."

@@ -1,11 +1,12 @@
 """ICT-FaceKit's identity model (Li et al. 2020; MIT licence), read from its folder of OBJ files."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
-from faceskull.formats.cache import cached_face_model
+from faceskull.formats.cache import cached
 from faceskull.geometry.errors import InputError, blaming
 from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.shape_model import ShapeModel
@@ -34,8 +35,11 @@ LANDMARKS = {
 }
 
 
-def read_ict(folder: Path) -> FaceModel:
-    """The model in an ICT-FaceKit checkout, or in its FaceXModel folder."""
+def read_ict(folder: Path, repair: Callable[[], object] = lambda: None) -> FaceModel:
+    """The model in an ICT-FaceKit checkout, or in its FaceXModel folder.
+
+    `repair` is called before the files are read, and so not when the cache has the model.
+    """
     with blaming(folder):
         found = [
             path
@@ -51,6 +55,7 @@ def read_ict(folder: Path) -> FaceModel:
                 raise InputError(f"identity{k:03d}.obj is missing")
 
     def read() -> FaceModel:
+        repair()
         mean = _vertices(neutral)
         basis = np.stack([(_vertices(path) - mean).astype(np.float32) for path in identities], -1)
         shapes = ShapeModel(mean, basis, _triangles(neutral))
@@ -58,7 +63,7 @@ def read_ict(folder: Path) -> FaceModel:
             shapes, LANDMARKS, name="ICT-FaceKit", skin_vertices=SKIN_VERTICES
         )
 
-    return cached_face_model([neutral, *identities], read)
+    return cached(FaceModel, [neutral, *identities], read)
 
 
 def _vertices(path: Path) -> np.ndarray:

@@ -1,5 +1,7 @@
 """Triangle meshes from files."""
 
+import io
+import re
 from pathlib import Path
 
 import numpy as np
@@ -10,9 +12,12 @@ from faceskull.geometry.errors import InputError, blaming
 MESH_TYPES = ("ply", "stl", "obj", "off", "glb")
 MAX_MESH_BYTES = 1_000_000_000
 
+# Given an OBJ's materials, texture coordinates or normals, trimesh splits and reorders vertices.
+_OBJ_LOOKS = re.compile(rb"\n(?:usemtl|vt|vn)[ \t][^\n]*|/\S*")
+
 
 def read_mesh(path: Path) -> trimesh.Trimesh:
-    """The mesh as it was saved, with no vertex merged or dropped."""
+    """The mesh as it was saved, with no vertex merged, dropped or reordered."""
     kind = path.suffix.lower().lstrip(".")
     with blaming(path), path.open("rb") as file:
         if kind not in MESH_TYPES:
@@ -20,7 +25,10 @@ def read_mesh(path: Path) -> trimesh.Trimesh:
         if path.stat().st_size > MAX_MESH_BYTES:
             raise InputError(f"over the limit of {MAX_MESH_BYTES / 1e9:g} GB; decimate the mesh")
         try:
-            mesh = trimesh.load_mesh(file, file_type=kind, process=False, skip_materials=True)
+            source = io.BytesIO(_OBJ_LOOKS.sub(b"", file.read())) if kind == "obj" else file
+            mesh = trimesh.load_mesh(
+                source, file_type=kind, process=False, skip_materials=True, maintain_order=True
+            )
         except Exception as error:  # each of trimesh's parsers fails in its own way
             raise InputError(f"damaged, or not a {kind.upper()} file ({error})") from error
         if len(mesh.faces) == 0:

@@ -13,13 +13,15 @@ from faceskull.geometry.skull import Skull
 
 FORMAT_VERSION = 1
 _PACKAGES = ("faceskull", "pymc", "pytensor", "arviz", "numba", "numpy")
+_OF_FACE_MODEL = ("name", "source", "checksum", "landmark_file", "notes")
 
 
 def encode_provenance(skull: Skull, face_model: FaceModel) -> np.ndarray:
     facts = {
         "format_version": FORMAT_VERSION,
         "skull": skull.name,
-        "face_model": {key: getattr(face_model, key) for key in ("name", "source", "checksum")},
+        "simulated_skull": skull.simulated,
+        "face_model": {key: getattr(face_model, key) for key in _OF_FACE_MODEL},
         "versions": {package: version(package) for package in _PACKAGES},
     }
     return np.frombuffer(json.dumps(facts).encode(), np.uint8)

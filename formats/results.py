@@ -2,6 +2,8 @@
 
 import re
 import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
 
@@ -30,7 +32,11 @@ def faces(result: xr.DataTree, face_model: FaceModel | str | PathLike[str] | Non
             raise InputError(
                 f"{recorded['name']} was not loaded from a file; pass it as face_model"
             )
-        face_model = load_face_model(face_model or recorded["source"])
+        # Landmarks do not change the shapes, so the file is only needed if loading needs it.
+        marked = Path(recorded.get("landmark_file", ""))
+        face_model = load_face_model(
+            face_model or recorded["source"], marked if marked.is_file() else None
+        )
     alpha, rotation, translation = (
         np.concatenate(result["posterior"][name].transpose("chain", "draw", ...).values)
         for name in ("alpha", "rotation", "translation")
@@ -91,7 +97,16 @@ def save_reconstruction(
     face_model: FaceModel | None = None,
 ) -> None:
     """Write `posterior.nc`, `mean.ply` and `faces/`. Earlier ones stay until all are ready."""
-    folder, drawn = Path(folder), faces(result, face_model)
+    with writing_reconstruction(result, Path(folder), n_faces, face_model):
+        pass
+
+
+@contextmanager
+def writing_reconstruction(
+    result: xr.DataTree, folder: Path, n_faces: int = 20, face_model: FaceModel | None = None
+) -> Iterator[Path]:
+    """A folder for further files, which reach `folder` together with the reconstruction."""
+    drawn = faces(result, face_model)
     check_writable(folder)
     with blaming(folder), staging_folder(folder) as staged:
         # Through memory, since HDF5 does not fail cleanly when the disk is full.
@@ -100,6 +115,7 @@ def save_reconstruction(
         (staged / "faces").mkdir()
         for number, mesh in enumerate(drawn.thinned(n_faces), start=1):
             mesh.export(staged / "faces" / f"face_{number:04d}.ply")
+        yield staged
         ours = [
             path for path in folder.glob("faces/*") if re.fullmatch(r"face_\d+\.ply", path.name)
         ]

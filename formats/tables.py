@@ -30,15 +30,19 @@ class Row(NamedTuple):
         return value
 
 
+def read_text(path: Path) -> str:
+    if path.stat().st_size > MAX_TABLE_BYTES:
+        raise InputError(f"over {MAX_TABLE_BYTES / 1e6:g} MB, too large for a table of this kind")
+    content = path.read_bytes()
+    return content.decode(json.detect_encoding(content), errors="replace")  # UTF-8 or UTF-16
+
+
 def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
     """The rows under the first header that names all `columns`, in any order or letter case.
 
     The header decides the separator. Title lines, empty rows and `#` comments are skipped.
     """
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise InputError(f"over {MAX_TABLE_BYTES / 1e6:g} MB, too large for a table of this kind")
-    content = path.read_bytes()
-    text = content.decode(json.detect_encoding(content), errors="replace")  # UTF-8 or UTF-16
+    text = read_text(path)
     for separator in _SEPARATORS:
         lines = _split(text, separator)
         for at, (_, cells) in enumerate(lines):

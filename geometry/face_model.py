@@ -1,19 +1,26 @@
 """A shape model of the head, with what a reconstruction needs to know about it."""
 
 import hashlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
+from trimesh.geometry import faces_to_edges
+from trimesh.graph import connected_components
+from trimesh.grouping import group_rows
 
 from faceskull.geometry.patches import Patches, split_into_patches
-from faceskull.geometry.pose import Pose, fit_pose, unit
-from faceskull.geometry.shape_model import ShapeModel
+from faceskull.geometry.pose import Pose, fit_pose
+from faceskull.geometry.shape_model import ShapeModel, vertex_normals
 from faceskull.geometry.sites import SKIN_POINTS
 from faceskull.geometry.surface import Surface
 
 NECK_LEVEL_MM = -125.0  # in the anatomical frame; rays must never reach the shoulders below it
+RIM_MARGIN_MM = 10.0  # a ray nearer the rim would miss some faces, and so rule them out
+_DEEPEST_TISSUE_MM = 30.0
+_MAX_OPENING_MM = 80.0  # a mouth or an eye
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,9 +30,12 @@ class FaceModel(ShapeModel):
     landmarks: Mapping[str, int] = field(repr=False)  # named vertices
     skin: np.ndarray = field(repr=False)  # the triangles that rays can hit
     patches: Patches = field(repr=False)
+    rim: np.ndarray = field(repr=False)  # the vertices where the skin ends, as a mask's does
     name: str
     checksum: str = field(repr=False)  # of the whole model, also after `truncated`
     source: str = ""  # what `load_face_model` takes to load it again
+    landmark_file: str = field(default="", repr=False)
+    notes: Sequence[str] = field(default=(), repr=False)  # what had to be inferred about it
 
     @classmethod
     def of_shapes(
@@ -44,14 +54,15 @@ class FaceModel(ShapeModel):
         is_skin = upright[:, 1] > NECK_LEVEL_MM
         is_skin[skin_vertices or len(is_skin) :] = False
         skin = shapes.triangles[is_skin[shapes.triangles].all(axis=1)]
-        outer = _outer_skin(upright, skin)
+        outer = outer_skin(upright, skin)
         skin = skin[outer[skin].any(axis=1)]  # or a ray could stop inside a nostril
         patches = split_into_patches(shapes, skin, outer)
         digest = hashlib.sha256()
         for array in (shapes.mean, shapes.basis, shapes.triangles):
             digest.update(array.data)
         arrays = (shapes.mean, shapes.basis, shapes.triangles)
-        return cls(*arrays, dict(landmarks), skin, patches, name, digest.hexdigest())
+        rim = _rim(shapes.mean, shapes.triangles)
+        return cls(*arrays, dict(landmarks), skin, patches, rim, name, digest.hexdigest())
 
     @property
     def anatomical_pose(self) -> Pose:
@@ -62,6 +73,16 @@ class FaceModel(ShapeModel):
     def outer_vertices(self) -> np.ndarray:
         """The vertices that must stay out of the bone."""
         return self.patches.vertex[self.patches.outer]
+
+    def covers(self, points: np.ndarray) -> np.ndarray:
+        """Whether the model has skin near each point, in its own frame, with room to spare."""
+        skin, rim = self.mean[self.outer_vertices], self.mean[self.rim]
+        to_skin = cdist(points, skin)
+        room = cdist(skin[to_skin.argmin(axis=1)], rim).min(axis=1, initial=np.inf)
+        # Far behind a mask, the nearest skin may be an ear, which stands well clear of the rim.
+        to_rim = cdist(points, rim).min(axis=1, initial=np.inf)
+        gap = to_skin.min(axis=1)
+        return (room > RIM_MARGIN_MM) & ((gap < _DEEPEST_TISSUE_MM) | (to_rim > 1.5 * gap))
 
     def truncated(self, n_components: int) -> "FaceModel":
         """The model of the first `n_components` alone."""
@@ -81,9 +102,16 @@ def _anatomical_pose(mean: np.ndarray, landmarks: Mapping[str, int]) -> Pose:
     return fit_pose(mean[[landmarks[name] for name in SKIN_POINTS]], np.asarray(usual, float))
 
 
-def _outer_skin(vertices: np.ndarray, skin: np.ndarray) -> np.ndarray:
+def _rim(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    # Vertices at one place count as one, or a texture's seam would pass for an edge.
+    _, first, merged = np.unique(vertices, axis=0, return_index=True, return_inverse=True)
+    edges = np.sort(faces_to_edges(first[merged][triangles]))
+    loops = connected_components(edges[group_rows(edges, require_count=1)].reshape(-1, 2))
+    wide = [loop for loop in loops if np.ptp(vertices[loop], axis=0).max() > _MAX_OPENING_MM]
+    return np.concatenate([np.empty(0, int), *wide])
+
+
+def outer_skin(vertices: np.ndarray, skin: np.ndarray) -> np.ndarray:
     """Which vertices face the air. The inside of the lips, say, rightly touches the teeth."""
-    a, b, c = (vertices[corner] for corner in skin.T)
-    normals = np.zeros_like(vertices)
-    np.add.at(normals, skin, np.cross(b - a, c - a)[:, None])
-    return Surface.of_mesh(vertices, skin.astype(np.int64)).exposed(vertices + 2 * unit(normals))
+    lifted = vertices + 2 * vertex_normals(vertices, skin)
+    return Surface.of_mesh(vertices, skin.astype(np.int64)).exposed(lifted)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import trimesh
 
-from faceskull.geometry.shape_model import ShapeModel, posed_vertices
+from faceskull.geometry.shape_model import ShapeModel, Vertices, posed_vertices
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,7 +36,7 @@ class Faces:
         keep = ((np.arange(count) + 0.5) * len(self) / max(count, 1)).astype(int)
         return Faces(self.shapes, self.alpha[keep], self.poses[keep])
 
-    def vertices(self, which: np.ndarray | list[int] | slice = slice(None)) -> np.ndarray:
+    def vertices(self, which: Vertices = slice(None)) -> np.ndarray:
         """The positions, (face, vertex, 3), of the vertices `which` in every face."""
         mean, basis = self.shapes.mean[which], self.shapes.basis[which]
         return posed_vertices(mean, basis, self.alpha, self.poses)

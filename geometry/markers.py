@@ -1,5 +1,6 @@
 """Points on the bone, each with the direction along which tissue depth is measured."""
 
+from collections.abc import Container
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,6 +23,12 @@ class Markers:
             np.concatenate([self.positions, other.positions]),
             np.concatenate([self.directions, other.directions]),
         )
+
+    def among(self, names: Container[str]) -> "Markers":
+        """The sites that are in `names`, in their present order."""
+        rows = [row for row, name in enumerate(self.names) if name in names]
+        kept = tuple(self.names[row] for row in rows)
+        return Markers(kept, self.positions[rows], self.directions[rows])
 
     @property
     def pairs(self) -> tuple[str, ...]:

@@ -12,7 +12,7 @@ from faceskull.geometry.sites import ANCHORS, FRANKFURT_POINTS, SITES, unsided
 
 KNOWN_POINTS = SITES | FRANKFURT_POINTS
 MIN_SITES = 6
-MIN_SPREAD_MM = 10.0  # root mean square distance of the sites from their best line
+MIN_SPREAD_MM = 10.0  # of the sites from their best line
 SIZE_RANGE = (0.7, 1.4)  # relative to an average adult skull
 MM_PER_UNIT = {"metres": 1000, "centimetres": 10, "inches": 25.4, "micrometres": 0.001}
 
@@ -20,7 +20,7 @@ MM_PER_UNIT = {"metres": 1000, "centimetres": 10, "inches": 25.4, "micrometres":
 def anatomical_frame(points: Mapping[str, np.ndarray]) -> Pose:
     """The motion from the anatomical frame to the frame of the named `points`."""
     names = [name for name in KNOWN_POINTS if name in points]
-    _require_enough_sites([name for name in names if name in SITES])
+    require_enough_sites([name for name in names if name in SITES])
     given = np.array([points[name] for name in names])
     usual = np.array([KNOWN_POINTS[name].position for name in names], float)
     tolerance = np.array([KNOWN_POINTS[name].tolerance_mm for name in names])
@@ -53,6 +53,11 @@ def anatomical_frame(points: Mapping[str, np.ndarray]) -> Pose:
     return Pose(rotation, middle - rotation @ usual_middle)
 
 
+def spread_from_line(points: np.ndarray) -> float:
+    """The root mean square distance of `points` from their best line."""
+    return float(np.sqrt(np.abs(np.linalg.eigvalsh(np.cov(points.T, bias=True))[:2].sum())))
+
+
 def _frankfurt_pitch(local: dict[str, np.ndarray]) -> np.ndarray:
     """The nod that levels porion with orbitale, where both are given."""
     porion, orbitale = (
@@ -64,7 +69,7 @@ def _frankfurt_pitch(local: dict[str, np.ndarray]) -> np.ndarray:
     return Rotation.from_rotvec([-np.arctan2(rise, run), 0, 0]).as_matrix()
 
 
-def _require_enough_sites(names: list[str]) -> None:
+def require_enough_sites(names: list[str]) -> None:
     advice = "such as g, ss, pg, zy_L and zy_R"
     if len(names) < MIN_SITES:
         raise InputError(
@@ -77,7 +82,7 @@ def _require_enough_sites(names: list[str]) -> None:
             f"Add one of {', '.join(ANCHORS)}; the first is best"
         )
     usual = np.array([SITES[name].position for name in names], float)
-    if np.sqrt(np.linalg.eigvalsh(np.cov(usual.T, bias=True))[:2].sum()) < MIN_SPREAD_MM:
+    if spread_from_line(usual) < MIN_SPREAD_MM:
         raise InputError(
             f"the markers {', '.join(names)} lie nearly on one line, so they do not tell which way "
             f"the skull faces. Add sites away from that line, {advice}"

@@ -50,3 +50,11 @@ def unit(vectors: ArrayLike) -> np.ndarray:
     """Vectors along the last axis, scaled to length 1. Zero stays zero."""
     vectors = np.asarray(vectors, float)
     return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300)
+
+
+def even_directions(count: int) -> np.ndarray:
+    """Unit vectors spread evenly over the sphere, from the top (+y) down."""
+    height = 1 - (2 * np.arange(count) + 1) / count
+    turn = np.pi * (3 - np.sqrt(5)) * np.arange(count)
+    ring = np.sqrt(1 - height**2)
+    return np.column_stack([ring * np.sin(turn), height, ring * np.cos(turn)])

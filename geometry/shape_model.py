@@ -4,6 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
+
+from faceskull.geometry.pose import unit
+
+Vertices = np.ndarray | list[int] | slice
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,9 +33,9 @@ class ShapeModel:
     def n_components(self) -> int:
         return self.basis.shape[2]
 
-    def vertices(self, alpha: ArrayLike) -> np.ndarray:
+    def vertices(self, alpha: ArrayLike, which: Vertices = slice(None)) -> np.ndarray:
         """The vertices, (..., vertex, 3), of the shapes with coefficients (..., component)."""
-        return _linear(self.mean, self.basis, np.asarray(alpha, float))
+        return _linear(self.mean[which], self.basis[which], np.asarray(alpha, float))
 
 
 def posed_vertices(
@@ -40,6 +45,29 @@ def posed_vertices(
     vertices = _linear(mean, basis, alpha) @ poses[:, :, :3].mT
     vertices += poses[:, None, :, 3]
     return vertices
+
+
+def vertex_normals(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    """Unit normals, weighted by area. A vertex that no triangle uses gets zero."""
+    a, b, c = (vertices[corner] for corner in triangles.T)
+    areas = np.repeat(np.cross(b - a, c - a), 3, axis=0)
+    sums = [np.bincount(triangles.ravel(), axis, len(vertices)) for axis in areas.T]
+    return unit(np.column_stack(sums))
+
+
+def rigid_motions(points: np.ndarray) -> np.ndarray:
+    """How `points` move, (point, 3, 6), in small turns about each axis and shifts along it."""
+    turns = np.cross(np.eye(3), points[:, None]).mT
+    return np.dstack([turns, np.broadcast_to(np.eye(3), turns.shape)])
+
+
+def spread_out(points: np.ndarray, count: int, closeness: ArrayLike = 1.0) -> np.ndarray:
+    """Indices of `count` points that lie far apart, but nearer where `closeness` is high."""
+    chosen, gap = [0], np.full(len(points), np.inf)
+    for _ in range(min(count, len(points)) - 1):
+        gap = np.minimum(gap, cdist(points[chosen[-1:]], points)[0])
+        chosen.append(int((gap * closeness).argmax()))
+    return np.array(chosen)
 
 
 def _linear(mean: np.ndarray, basis: np.ndarray, alpha: np.ndarray) -> np.ndarray:

@@ -94,6 +94,16 @@ SKIN_POINTS: dict[str, Vector] = {
     "exocanthion_R": (-45, 15, 78),
 }
 
+# The points that the face models we load also name, for use in terms of one's own.
+NAMED_SKIN: dict[str, Vector] = SKIN_POINTS | {
+    "pronasale": (0, -15, 123),
+    "pogonion": (0, -84, 102),
+    "endocanthion_L": (18, 14, 84),
+    "endocanthion_R": (-18, 14, 84),
+    "cheilion_L": (25, -54, 94),
+    "cheilion_R": (-25, -54, 94),
+}
+
 # Sites whose ray ends at a known point of the skin, best first. One of them must be marked, or
 # nothing would stop the face from sliding up and down the skull.
 ANCHORS = {

@@ -1,7 +1,7 @@
 """A skull: its mesh, its markers and its anatomical frame."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 import numpy as np
@@ -32,6 +32,7 @@ class Skull:
     surface: Surface = field(repr=False)
     name: str = "skull"
     ignored: tuple[str, ...] = ()  # given points whose names mean nothing to us
+    simulated: bool = False  # drawn from a skull model
 
     @classmethod
     def from_points(
@@ -55,6 +56,10 @@ class Skull:
         markers = Markers(sites, np.array([known[key] for key in sites]), frame.turn(directions))
         ignored = tuple(key for key in points if key not in known)
         return cls(vertices, triangles, markers, frame, surface, name, ignored)
+
+    def keeping(self, sites: Container[str]) -> "Skull":
+        """The same skull, in the same frame, with only these markers."""
+        return replace(self, markers=self.markers.among(sites))
 
     @cached_property
     def envelope(self) -> Envelope:

@@ -9,7 +9,7 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
-from faceskull.geometry.pose import unit
+from faceskull.geometry.pose import even_directions, unit
 
 # The part of the anatomical frame that can hold a head. Anything beyond it is ignored.
 HEAD_BOX = np.array([(-110.0, -150.0, -130.0), (110.0, 170.0, 150.0)])
@@ -23,10 +23,8 @@ def _views(count: int = 64) -> np.ndarray:
 
     From below, one would see into the braincase through the foramen magnum.
     """
-    height = 1 - (2 * np.arange(count) + 1) / count
-    turn = np.pi * (3 - np.sqrt(5)) * np.arange(count)
-    ring = np.sqrt(1 - height**2)
-    towards = np.column_stack([ring * np.sin(turn), height, ring * np.cos(turn)])[height > -0.5]
+    towards = even_directions(count)
+    towards = towards[towards[:, 1] > -0.5]
     across = unit(np.cross((0, 1, 0), towards))
     return np.stack([across, np.cross(towards, across), towards], axis=1)
 
@@ -60,10 +58,18 @@ class Surface:
         return normals.sum(axis=0) / max(len(normals), 1)
 
     def sag(self, point: np.ndarray, normal: np.ndarray, radius: float) -> float:
-        """How far the skin-side wall around `point` strays from a plane (root mean square)."""
-        offsets = self.points[_within(self.points, point, radius)] - point
+        """How far the skin-side wall around `point` strays from a plane: 0 on a flat cut."""
+        near = _within(self.points, point, radius)
+        offsets = self.points[near] - point
         wall = offsets[np.abs(offsets @ normal) < 1.0]
-        return float(np.sqrt(abs(np.linalg.eigvalsh(np.cov(wall.T, bias=True))[0])))
+        from_best_plane = np.sqrt(abs(np.linalg.eigvalsh(np.cov(wall.T, bias=True))[0]))
+        # The median, since a cut may be bordered by the inner table, which curves away.
+        own = self.normals[near][np.abs(offsets).sum(axis=1).argmin()]
+        return float(min(from_best_plane, np.median(np.abs(wall @ own))))
+
+    def rise(self, point: np.ndarray, normal: np.ndarray, radius: float) -> float:
+        """How high the surface around `point` stands above it."""
+        return float(((self.points[_within(self.points, point, radius)] - point) @ normal).max())
 
     def outermost(self, origin: np.ndarray, direction: np.ndarray) -> np.ndarray | None:
         """Where the ray last crosses the surface, if it does."""

@@ -32,6 +32,7 @@ VAULT_SITES = _MIDLINE | {
 _RADIUS_RANGE_MM = (60, 125)
 _MIN_FACING = 0.75  # cosine between the bone's normal and the ray from the centre
 _MIN_SAG_MM = 0.04  # within 12 mm; a sphere of 500 mm radius has this much
+_MAX_RISE_MM = 3.5  # within 12 mm; more means the inner table, seen through a hole
 _MIN_SPACING_MM = 12.0
 
 
@@ -51,6 +52,7 @@ def vault_markers(skull: Skull) -> Markers:
             low < np.linalg.norm(point - BRAINCASE_CENTRE) < high
             and normal @ ray > _MIN_FACING
             and skull.surface.sag(point, unit(normal), radius=12.0) > _MIN_SAG_MM
+            and skull.surface.rise(point, unit(normal), radius=12.0) < _MAX_RISE_MM
             and np.linalg.norm(given - point, axis=1).min() > _MIN_SPACING_MM
         ):
             names.append(name)

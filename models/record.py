@@ -1,5 +1,6 @@
 """What a model carries as data, so that the result of any `pm.sample` stands on its own."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 
 import numpy as np
@@ -23,9 +24,15 @@ def record_case(skull: Skull, face_model: FaceModel) -> None:
     _keep("provenance", encode_provenance(skull, face_model), "provenance_byte")
 
 
-def record_prior(name: str, prior: TensorVariable, dim: str) -> None:
-    """Keep the mean and SD of a user's depth prior, where it can be drawn from."""
-    sites = pm.modelcontext(None).coords[dim]
+def record_unreached(sites: Sequence[str]) -> None:
+    """Keep the names of the sites that lie beyond the edge of the face model."""
+    pm.modelcontext(None).add_coord("unreached_site", sites)
+    _keep("unreached", np.ones(len(sites), np.int8), "unreached_site")
+
+
+def record_prior(name: str, prior: TensorVariable, dim: str, sites: Sequence[str]) -> None:
+    """Keep the mean and SD of a user's prior over `sites`, where it can be drawn from."""
+    used = np.isin(sites, pm.modelcontext(None).coords[dim])
     if not isinstance(prior, TensorVariable) or prior.owner is None:
         raise TypeError(
             f"the {name} prior must be a PyMC distribution, such as pm.Normal.dist(...)"
@@ -39,7 +46,7 @@ def record_prior(name: str, prior: TensorVariable, dim: str) -> None:
     with suppress(NotImplementedError):
         draws = pm.draw(prior, 2000, random_seed=0, mode="FAST_COMPILE")
         for statistic, values in (("mean", draws.mean(axis=0)), ("sd", draws.std(axis=0))):
-            _keep(f"{name}_{statistic}", np.broadcast_to(values, len(sites)), dim)
+            _keep(f"{name}_{statistic}", np.broadcast_to(values, len(sites))[used], dim)
 
 
 def _keep(name: str, value: np.ndarray, *dims: str) -> None:

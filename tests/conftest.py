@@ -2,12 +2,15 @@ import os
 import tarfile
 from pathlib import Path
 
+import numpy as np
 import pytest
+import trimesh
 from hypothesis import settings
 
 import faceskull as fs
+from faceskull.geometry.sites import SITES
 
-from phantom import phantom_face_model, phantom_skull, write_case
+from cases import write_case
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -47,14 +50,26 @@ def real_skull(shared):
 
 
 @pytest.fixture(scope="session")
-def face_model():
-    return phantom_face_model(12)
+def head():
+    return fs.load_face_model("builtin")
 
 
 @pytest.fixture(scope="session")
-def bone():
-    """The phantom's skull mesh and its named points."""
-    return phantom_skull()
+def skull_model():
+    return fs.load_skull_model()
+
+
+@pytest.fixture(scope="session")
+def face_model(head):
+    return head.truncated(12)
+
+
+@pytest.fixture(scope="session")
+def bone(skull_model):
+    """A coarse mesh of the mean built-in skull, and its tissue-depth markers."""
+    points = skull_model.points(np.zeros(skull_model.n_components))
+    mesh = trimesh.Trimesh(*skull_model.skull().light_mesh(3.0), process=False)
+    return mesh, {name: points[name] for name in SITES}
 
 
 @pytest.fixture(scope="session")

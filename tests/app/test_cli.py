@@ -9,14 +9,15 @@ import arviz as az
 import numpy as np
 import pytest
 import trimesh
+from matplotlib.image import imread
 from typer.testing import CliRunner
 
 import faceskull as fs
 from faceskull.cli import app
 from faceskull.formats.landmarks import read_landmarks
 
+from cases import part_of, statismo, write_case, write_hdf5
 from oracles import assert_same_distribution, random_pose
-from phantom import write_case
 
 COMMAND = [sys.executable, "-m", "faceskull"]
 
@@ -37,6 +38,11 @@ def reconstruct(*parts):
     assert max(values.max() for values in az.rhat(result).data_vars.values()) <= 1.01
     assert min(values.min() for values in az.ess(result).data_vars.values()) >= 400
     return result, run.output
+
+
+def error_mm(shared, name, out):
+    score = [shared / "tools" / "score.py", shared / "data" / "heads" / name, out / "mean.ply"]
+    return json.loads(subprocess.check_output([sys.executable, *score]))["mean_mm"]
 
 
 def test_help_imports_nothing_heavy():
@@ -72,7 +78,7 @@ def test_only_sampling_imports_pymc():
             "over 15 mm",
         ),
         (lambda mesh, markers: (mesh.parent / "out").touch(), "out is a file"),
-        (lambda mesh, markers: None, "nowhere: no such folder"),
+        (lambda mesh, markers: None, "nowhere: no such file or folder"),
     ],
 )
 def test_bad_input_gets_one_line_and_status_2(case, spoil, message):
@@ -109,13 +115,7 @@ def test_real_skulls_converge(shared, ict_folder, tmp_path, head, model):
 def test_a_real_face_is_close_to_the_truth_in_any_pose(shared, ict_folder, tmp_path):
     mesh, markers = head_files(shared, "vh-additional")
     given, _ = reconstruct(mesh, markers, ict_folder, tmp_path / "given", "--seed", 1)
-    score = [
-        sys.executable,
-        shared / "tools" / "score.py",
-        mesh.parent,
-        tmp_path / "given" / "mean.ply",
-    ]
-    assert json.loads(subprocess.check_output(score))["mean_mm"] <= 2.8
+    assert error_mm(shared, "vh-additional", tmp_path / "given") <= 2.8
 
     pose, bone = random_pose(5), trimesh.load_mesh(mesh, process=False)
     bone.vertices = pose.apply(bone.vertices)
@@ -128,6 +128,54 @@ def test_a_real_face_is_close_to_the_truth_in_any_pose(shared, ict_folder, tmp_p
         pose.apply(fs.faces(given).vertices(vertices)).reshape(4, -1, 3 * len(vertices)),
         fs.faces(moved).vertices(vertices).reshape(4, -1, 3 * len(vertices)),
     )
+
+
+def test_the_built_in_head_reconstructs_a_real_one(shared, tmp_path):
+    _, output = reconstruct(*head_files(shared, "vh-additional"), "builtin", tmp_path, "--seed", 1)
+    assert error_mm(shared, "vh-additional", tmp_path) <= 1.2 * 2.17  # ICT-FaceKit's
+    assert "built-in head" in output
+    assert "Simulated" not in output
+
+
+def test_a_face_alone_in_the_basel_layout_reconstructs_a_real_head(shared, ict, tmp_path):
+    face = part_of(ict, np.arange(len(ict.mean)) < 9409)
+    path = write_hdf5(tmp_path / "basel.h5", statismo(face, "shape/"))
+    _, output = reconstruct(*head_files(shared, "vh-additional"), path, tmp_path, "--seed", 1)
+    assert error_mm(shared, "vh-additional", tmp_path) <= 2.8
+    assert "does not reach them: op, v, bregma" in output
+    assert len(fs.faces(fs.load_result(tmp_path / "posterior.nc"))[0].vertices) == 9409
+
+
+def test_the_demo_converges_and_says_what_it_is_and_where_to_look(tmp_path):
+    run = CliRunner().invoke(app, ["demo", "--out", str(tmp_path)], catch_exceptions=False)
+    assert run.exit_code == 0, run.output
+    assert all(words in run.output for words in ("Simulated", "built-in head", "demo.png"))
+    result = fs.load_result(tmp_path / "posterior.nc")
+    assert fs.verdict(result).converged
+    assert fs.provenance(result)["simulated_skull"]
+    assert len(list(tmp_path.glob("faces/*.ply"))) == 20
+
+    skull = fs.load_skull(tmp_path / "demo-skull.ply", tmp_path / "demo-landmarks.csv")
+    assert np.allclose(skull.markers.positions, result.constant_data["site_position"][:36])
+    assert fs.faces(result).mean_mesh().contains(skull.vertices[::50]).mean() > 0.99
+    red, _, blue, _ = imread(tmp_path / "demo.png").T
+    assert 0.2 < (red > blue + 0.1).mean() < 0.6, "faces fill much of the picture"
+
+
+def test_a_model_built_from_meshes_is_a_face_model(face_model, tmp_path):
+    for number, alpha in enumerate(np.random.default_rng(0).standard_normal((5, 12))):
+        vertices = random_pose(number).apply(face_model.vertices(alpha))
+        trimesh.Trimesh(vertices, face_model.triangles, process=False).export(
+            tmp_path / f"{number}.ply"
+        )
+    out = tmp_path / "models" / "ours.h5"
+    run = CliRunner().invoke(app, ["build-model", str(tmp_path), "--out", str(out)])
+    assert run.exit_code == 0, run.output
+    assert "4 components" in run.output
+    assert "surer than it is" in run.output
+    assert fs.load_face_model(out).landmarks["subnasale"] == face_model.landmarks["subnasale"]
+    run = CliRunner().invoke(app, ["build-model", str(tmp_path), "--out", str(tmp_path / "0.ply")])
+    assert (run.exit_code, "must end in .h5" in run.stderr) == (2, True)
 
 
 def test_an_unconverged_run_says_so_and_an_interrupted_one_keeps_it(shared, ict_folder, tmp_path):

@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -56,7 +58,7 @@ def test_any_bytes_give_points_or_a_plain_error(tmp_path_factory, junk):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (CLEAN + "G,0,0,0", "marker g is given twice, on lines 2 and 5"),
+        (CLEAN + "G,0,0,0", "marker g is given twice, at line 2 and line 5"),
         (CLEAN + "n,1,5,2,5,3,5", "line 5 has more values"),
         (CLEAN + "n,1,2", "line 5: z must be a number"),
         (CLEAN + "n,1,nan,3", "line 5: y must be a number"),
@@ -80,3 +82,18 @@ def test_other_and_unplaced_points_are_listed_and_ignored(case, skull):
     assert loaded.ignored == ("screw", "pg")
     assert set(skull.markers.names) - set(loaded.markers.names) == {"pg"}
     assert np.allclose(loaded.markers.positions[0], skull.markers.positions[0], atol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        ("name,x,y,z", "expected Scalismo's"),
+        ('{"markups": []}', "expected Scalismo's"),
+        ('[{"id": "g", "coordinates": [1, 2]}]', r"point 1 \(g\) must have three"),
+        (json.dumps([{"id": name, "coordinates": [1, 2, 3]} for name in "gG"]), "g is given twice"),
+    ],
+)
+def test_faulty_json_gets_its_cause(tmp_path, text, cause):
+    (tmp_path / "points.JSON").write_text(text, encoding="utf-8-sig")
+    with pytest.raises(fs.InputError, match=rf"points\.JSON: .*{cause}"):
+        read_landmarks(tmp_path / "points.JSON")

@@ -10,7 +10,6 @@ from numpy.testing import assert_allclose
 import faceskull as fs
 
 from oracles import trimesh_depths
-from phantom import phantom_face_model
 
 
 def contents(folder):
@@ -37,11 +36,28 @@ def test_faces_have_the_depths_that_were_sampled(result, face_model):
     assert_allclose(depths, result.posterior["depth"][-1, -1], atol=1e-6)
 
 
-def test_another_face_model_is_refused(result):
+def with_provenance(result, facts):
+    copy = result.copy()
+    data = copy["constant_data"].to_dataset().drop_dims("provenance_byte")
+    text = np.frombuffer(json.dumps(facts).encode(), np.uint8)
+    copy["constant_data"] = data.assign(provenance=("provenance_byte", text))
+    return copy
+
+
+def test_another_face_model_is_refused(result, face_model):
+    other = fs.FaceModel.of_shapes(face_model, face_model.landmarks, name="in memory")
     with pytest.raises(fs.InputError, match="not the face model that made this result"):
-        fs.faces(result, phantom_face_model(13))
+        fs.faces(result, other)
+    facts = fs.provenance(result) | {"face_model": {"name": other.name, "source": other.source}}
     with pytest.raises(fs.InputError, match="pass it as face_model"):
-        fs.faces(result)
+        fs.faces(with_provenance(result, facts))
+
+
+def test_a_result_with_only_the_first_releases_provenance_opens(result, face_model):
+    identity = {"name": "a head", "source": "builtin", "checksum": face_model.checksum}
+    old = with_provenance(result, {"format_version": 1, "skull": "a.ply", "face_model": identity})
+    assert_allclose(fs.faces(old)[5].vertices, fs.faces(result, face_model)[5].vertices)
+    assert fs.verdict(old).converged
 
 
 def test_foreign_damaged_and_newer_files_are_refused(tmp_path):

@@ -109,7 +109,7 @@ def test_vault_sites_lie_on_bone_and_avoid_holes_and_flat_cuts(bone, skull):
     opened = mesh.faces[mesh.triangles_center[:, 1] < 100]
     for vertices, faces in ((capped, mesh.faces), (mesh.vertices, opened)):
         names = fs.vault_markers(fs.Skull.from_points(vertices, faces, points)).names
-        assert "bregma" not in names
+        assert not {"bregma", "parietal_L", "parietal_R"} & set(names)
         assert {"m", "occipital_L"} <= set(names)
 
 

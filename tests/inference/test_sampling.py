@@ -82,11 +82,12 @@ def test_an_analysts_term_and_variables_give_the_right_answer(skull, face_model,
 
 def test_a_prior_with_hard_bounds_converges_inside_them(skull, face_model):
     table = fs.tissue_table(skull.markers.names)
-    low, high = table.mean - 1.7 * table.sd, table.mean + 1.7 * table.sd
+    low, high = table.mean - 2.2 * table.sd, table.mean + 2.2 * table.sd
     result = fs.sample(fs.face_given_skull(skull, face_model, pm.Uniform.dist(low, high)), **QUIET)
     depth = result.posterior["depth"].values[..., :36]
     assert fs.verdict(result).converged
     assert ((depth >= low) & (depth <= high)).all()
+    assert (np.minimum(depth - low, high - depth).min(axis=(0, 1)) < 0.05).sum() > 5, "they bind"
 
 
 def test_all_three_samplers_agree_on_a_real_skull(ict, real_skull):

@@ -67,7 +67,9 @@ def test_ops_equal_trimesh_and_scipy_in_both_backends(face_model, skull, mode):
 def test_a_ray_through_a_vertex_cannot_slip_between_triangles(face_model):
     rng = np.random.default_rng(0)
     alpha, centre = rng.normal(size=face_model.n_components), np.array([0, 20.0, 25])
-    offsets = face_model.vertices(alpha)[rng.choice(face_model.outer_vertices, 500)] - centre
+    outer = face_model.outer_vertices
+    vault = outer[face_model.mean[outer, 1] > 30]  # where each ray crosses the skin once
+    offsets = face_model.vertices(alpha)[rng.choice(vault, 500)] - centre
     face = Face(face_model, pt.as_tensor(alpha), pt.as_tensor(np.eye(3, 4)))
     depths = face.depths(np.tile(centre, (500, 1)), offsets).eval(mode="FAST_COMPILE")
     assert_allclose(depths, np.linalg.norm(offsets, axis=1), atol=1e-9)

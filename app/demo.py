@@ -1,0 +1,33 @@
+"""The files that the demo adds to a reconstruction: its simulated case, and a picture."""
+
+from pathlib import Path
+
+import numpy as np
+import trimesh
+
+from faceskull.diagnostics.overview import overview
+from faceskull.formats.builtin import load_skull_model
+from faceskull.formats.landmarks import write_landmarks
+from faceskull.geometry.builtin.face import tint
+from faceskull.geometry.faces import Faces
+
+_CAPTION = (
+    "Simulated, with the built-in skull and head. Colours are decoration. "
+    "A reconstruction is a lead, never an identification."
+)
+
+
+class DemoCase:
+    """One skull drawn from the built-in model."""
+
+    def __init__(self, seed: int) -> None:
+        model = load_skull_model()
+        alpha = np.random.default_rng(seed).standard_normal(model.n_components)
+        self.skull, self.points = model.skull(alpha), model.points(alpha)
+
+    def write(self, folder: Path, faces: Faces) -> None:
+        mesh = trimesh.Trimesh(self.skull.vertices, self.skull.triangles, process=False)
+        mesh.export(folder / "demo-skull.ply")
+        write_landmarks(self.points, folder / "demo-landmarks.csv")
+        picture = overview(self.skull, faces, tint(faces.shapes.mean), _CAPTION)
+        picture.savefig(folder / "demo.png", dpi="figure", facecolor="auto")

@@ -1,0 +1,23 @@
+"""The built-in models, which are made on first use and then kept in the cache."""
+
+from dataclasses import replace
+
+from faceskull.formats.cache import cached
+from faceskull.geometry.builtin.head import builtin_head
+from faceskull.geometry.builtin.skull import builtin_skull
+from faceskull.geometry.errors import InputError
+from faceskull.geometry.face_model import FaceModel
+from faceskull.geometry.skull_model import SkullModel
+
+BUILTIN = "builtin"
+
+
+def load_builtin_head() -> FaceModel:
+    return replace(cached(FaceModel, [], builtin_head), source=BUILTIN)
+
+
+def load_skull_model(source: str = BUILTIN) -> SkullModel:
+    """The built-in model of the skull. Its `skull(alpha)` gives a simulated skull, with markers."""
+    if source != BUILTIN:
+        raise InputError(f"{source}: the only skull model is {BUILTIN}")
+    return cached(SkullModel, [], builtin_skull)

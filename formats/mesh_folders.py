@@ -1,0 +1,83 @@
+"""A shape model from a folder of meshes in correspondence."""
+
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+
+from faceskull.formats.meshes import MESH_TYPES, read_mesh
+from faceskull.formats.statismo import MAX_BASIS_NUMBERS
+from faceskull.geometry.errors import InputError, blaming
+from faceskull.geometry.pca import principal_components, procrustes
+from faceskull.geometry.pose import fit_pose
+from faceskull.geometry.shape_model import ShapeModel
+
+_MAX_SIZE_RATIO = 2.0
+
+
+def build_shape_model(folder: str | PathLike[str], components: int = 100) -> ShapeModel:
+    """Align the meshes in `folder` rigidly, and keep at most `components` principal components.
+
+    Vertex i must be the same point of the anatomy in every mesh. The model has the meshes' unit,
+    and lies where the first of them does.
+    """
+    if components < 1:
+        raise ValueError("components must be at least 1")
+    with blaming(folder):
+        paths = [path for path in sorted(Path(folder).iterdir()) if _is_mesh(path)]
+        if len(paths) < 2:
+            kinds = ", ".join(MESH_TYPES).upper()
+            raise InputError(f"a model needs at least 2 meshes ({kinds}), and it has {len(paths)}")
+    first = read_mesh(paths[0])
+    if len(paths) * first.vertices.size > MAX_BASIS_NUMBERS:
+        raise InputError(
+            f"{folder}: {len(paths)} meshes of {len(first.vertices)} vertices are over the limit "
+            f"of {MAX_BASIS_NUMBERS:,} coordinates"
+        )
+    reference, edges = np.asarray(first.vertices), np.asarray(first.faces)[:, :2]
+    examples = np.empty((len(paths), *reference.shape))
+    for example, path in zip(examples, paths, strict=True):
+        vertices = np.asarray(read_mesh(path).vertices)
+        with blaming(path):
+            _require_correspondence(vertices, reference, edges, paths[0].name)
+        example[:] = vertices
+    examples, triangles = _welded(examples, np.asarray(first.faces))
+    with blaming(folder):
+        return principal_components(procrustes(examples), triangles, components)
+
+
+def _is_mesh(path: Path) -> bool:
+    return path.suffix.lower()[1:] in MESH_TYPES and not path.name.startswith(".")
+
+
+def _require_correspondence(
+    vertices: np.ndarray, reference: np.ndarray, edges: np.ndarray, other: str
+) -> None:
+    if len(vertices) != len(reference):
+        raise InputError(
+            f"has {len(vertices)} vertices, where {other} has {len(reference)}. "
+            "The meshes must be registered to one template first"
+        )
+    size = np.sqrt(vertices.var(axis=0).sum() / reference.var(axis=0).sum())
+    if not 1 / _MAX_SIZE_RATIO < size < _MAX_SIZE_RATIO:
+        raise InputError(f"is {size:.3g} times the size of {other}; the meshes need one unit")
+    own, usual = (
+        np.linalg.norm(np.diff(v[edges], axis=1), axis=2).sum() for v in (vertices, reference)
+    )
+    if own > _MAX_SIZE_RATIO * size * usual:
+        raise InputError(f"its vertices are not in the same order as those of {other}")
+    turned, mirrored = (
+        np.linalg.norm(fit_pose(v, reference).apply(v) - reference) for v in (vertices, -vertices)
+    )
+    if mirrored < turned / 2:
+        raise InputError(f"is a mirror image of {other}")
+
+
+def _welded(examples: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """An STL repeats each vertex for every triangle. Any other mesh keeps its vertices."""
+    if examples.shape[1] != triangles.size:
+        return examples, triangles
+    _, kept, merged = np.unique(
+        np.c_[examples[0], examples[1]], axis=0, return_index=True, return_inverse=True
+    )
+    return examples[:, kept], merged[triangles]

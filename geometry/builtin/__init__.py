@@ -1,0 +1,1 @@
+"""The built-in head and skull, modelled from published measurements in the anatomical frame."""

@@ -1,0 +1,48 @@
+"""Files as users bring them."""
+
+import json
+
+import h5py
+import numpy as np
+
+import faceskull as fs
+from faceskull.formats.landmarks import write_landmarks
+
+
+def write_case(folder, mesh, points):
+    folder.mkdir(parents=True, exist_ok=True)
+    skull, markers = folder / "skull.ply", folder / "landmarks.csv"
+    mesh.export(skull)
+    write_landmarks(points, markers)
+    return [skull, markers]
+
+
+def statismo(shapes, root="", version=(0, 9)):
+    """The datasets of a model, as the format's makers describe them. Version 0.8 has no number."""
+    basis = shapes.basis.reshape(-1, shapes.n_components)
+    sd = np.linalg.norm(basis, axis=0)
+    data = {
+        "model/mean": shapes.mean.ravel().astype("f4"),
+        "model/pcaBasis": basis / sd if version else basis,
+        "model/pcaVariance": sd**2,
+        "representer/points": shapes.mean.T.astype("f4"),
+        "representer/cells": shapes.triangles.T,
+    }
+    numbers = dict(zip(("version/majorVersion", "version/minorVersion"), version, strict=False))
+    return {root + path: value for path, value in data.items()} | numbers
+
+
+def write_hdf5(path, datasets):
+    with h5py.File(path, "w") as file:
+        file.update(datasets)
+    return path
+
+
+def scalismo_json(points):
+    return json.dumps([{"id": name, "coordinates": list(p)} for name, p in points.items()])
+
+
+def part_of(shapes, keep):
+    """The model of the vertices where `keep` is true."""
+    triangles = (keep.cumsum() - 1)[shapes.triangles[keep[shapes.triangles].all(axis=1)]]
+    return fs.ShapeModel(shapes.mean[keep], shapes.basis[keep], triangles)
