@@ -47,7 +47,7 @@ def _features(points: np.ndarray) -> np.ndarray:
     return patch(points, (0, -35, 110), (20, 30, 20)) + 0.6 * eyes
 
 
-# These sizes make the spread of twenty measurements that of ICT-FaceKit: see docs/builtin.md.
+# These sizes make the spread of facial measurements that of ICT-FaceKit: see docs/builtin.md.
 _SCALES = (
     Scale(70, lambda points: np.full(len(points), 2.4), (0.9, 1, 1)),
     Scale(32, lambda points: np.full(len(points), 1.1), (1, 0.7, 1)),
