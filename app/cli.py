@@ -18,7 +18,6 @@ BAD_INPUT = 2
 NOT_CONVERGED = 3
 INTERRUPTED = 130
 
-_FEW_COMPONENTS = 50
 _STARTING = "Finding starts and tuning proposals (a first run also compiles, for a minute)"
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -137,13 +136,11 @@ def build_model(
 ) -> None:
     """Build a shape model, for --face-model, by Procrustes alignment and PCA."""
     with _plain_errors():
-        if out.suffix.lower() != ".h5":
-            raise fs.InputError(f"{out}: the model's file must end in .h5")
+        if out.exists():
+            raise fs.InputError(f"{out}: exists, and results may need it; choose another name")
         shapes = fs.build_shape_model(meshes, components)
         fs.save_shape_model(shapes, out)
     typer.echo(f"Wrote {out}: {len(shapes.mean)} vertices, {shapes.n_components} components")
-    if shapes.n_components < _FEW_COMPONENTS:
-        typer.echo("With so few components, a reconstruction will look surer than it is.")
 
 
 def _judge(result: "xr.DataTree", advice: str) -> None:

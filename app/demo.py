@@ -3,16 +3,16 @@
 from pathlib import Path
 
 import numpy as np
-import trimesh
 
 from faceskull.diagnostics.overview import overview
 from faceskull.formats.builtin import load_skull_model
 from faceskull.formats.landmarks import write_landmarks
+from faceskull.formats.skulls import write_simulated_skull
 from faceskull.geometry.builtin.face import tint
 from faceskull.geometry.faces import Faces
 
 _CAPTION = (
-    "Simulated, with the built-in skull and head. Colours are decoration. "
+    "Simulated, with the built-in skull and head. The colouring of the faces means nothing. "
     "A reconstruction is a lead, never an identification."
 )
 
@@ -26,8 +26,7 @@ class DemoCase:
         self.skull, self.points = model.skull(alpha), model.points(alpha)
 
     def write(self, folder: Path, faces: Faces) -> None:
-        mesh = trimesh.Trimesh(self.skull.vertices, self.skull.triangles, process=False)
-        mesh.export(folder / "demo-skull.ply")
+        write_simulated_skull(self.skull, folder / "demo-skull.ply")
         write_landmarks(self.points, folder / "demo-landmarks.csv")
         picture = overview(self.skull, faces, tint(faces.shapes.mean), _CAPTION)
         picture.savefig(folder / "demo.png", dpi="figure", facecolor="auto")

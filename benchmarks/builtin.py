@@ -1,7 +1,5 @@
 """The built-in head and skull against real shapes: `builtin.py [DATA_FOLDER]`."""
 
-import json
-
 import numpy as np
 
 import faceskull as fs
@@ -39,8 +37,7 @@ def main(b: Bench) -> None:
         for face_model in ("builtin", b.ict):
             b.reconstruct(folder, b.scratch / "out", "--seed", "1", "--face-model", str(face_model))
             if (folder / "face_points.csv").exists():
-                score = json.loads(b.tool("score.py", folder, b.scratch / "out" / "mean.ply"))
-                errors.append(score["mean_mm"])
+                errors.append(b.error_mm(folder, b.scratch / "out"))
         figures = [likeness.skull_fit(skulls, skull), *errors, *np.divide(errors[:1], errors[1:])]
         row(folder.name, *(f"{figure:.2f}" for figure in figures))
 

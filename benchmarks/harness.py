@@ -1,11 +1,12 @@
 """What the benchmarks share: the data, moved copies of it, and timed runs of the command."""
 
+import json
 import os
 import subprocess
 import sys
 import tarfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -35,6 +36,15 @@ class Bench:
     def tool(self, name: str, *arguments: Path) -> str:
         command = [sys.executable, self.data / "tools" / name, *arguments]
         return subprocess.check_output(command, text=True)
+
+    def baseline(self) -> float:
+        """The seconds that one evaluation takes with stock libraries."""
+        milliseconds = np.median([float(self.tool("baseline.py", self.ict)) for _ in range(3)])
+        print(f"One baseline evaluation: {milliseconds:.1f} ms")
+        return milliseconds / 1000
+
+    def error_mm(self, head: Path, out: Path) -> float:
+        return json.loads(self.tool("score.py", head, out / "mean.ply"))["mean_mm"]
 
     def reconstruct(self, head: Path, out: Path, *options: str, **env: str) -> tuple[float, float]:
         """Seconds taken, and the peak memory of its largest process in GB."""
@@ -88,6 +98,12 @@ def bench() -> Iterator[Bench]:
         ict.extractall(scratch, filter="data")
         os.environ["FACESKULL_CACHE"] = str(Path(scratch, "cache"))
         yield Bench(data, Path(scratch))
+
+
+def seconds(call: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    call()
+    return time.perf_counter() - start
 
 
 def row(*cells: object) -> None:

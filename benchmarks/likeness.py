@@ -60,6 +60,12 @@ def measurement(shapes: fs.ShapeModel, ends: list) -> tuple[float, float]:
     return length, np.linalg.norm(chord / length @ (shapes.basis[a] - shapes.basis[b]))
 
 
+def part_of(shapes: fs.ShapeModel, keep: np.ndarray) -> fs.ShapeModel:
+    """The model of the vertices where `keep` is true."""
+    triangles = (keep.cumsum() - 1)[shapes.triangles[keep[shapes.triangles].all(axis=1)]]
+    return fs.ShapeModel(shapes.mean[keep], shapes.basis[keep], triangles)
+
+
 def folds(shapes: fs.ShapeModel, alpha: np.ndarray) -> bool:
     """Whether any triangle has turned over."""
     usual, moved = (

@@ -2,8 +2,6 @@
 
 import subprocess
 import sys
-import time
-from collections.abc import Callable
 
 import numpy as np
 import pymc as pm
@@ -11,13 +9,7 @@ import xarray as xr
 
 import faceskull as fs
 
-from harness import Bench, bench, header, row
-
-
-def seconds(call: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    call()
-    return time.perf_counter() - start
+from harness import Bench, bench, header, row, seconds
 
 
 def seconds_per_density(model: pm.Model, result: xr.DataTree) -> float:
@@ -31,8 +23,7 @@ def seconds_per_density(model: pm.Model, result: xr.DataTree) -> float:
 
 
 def main(b: Bench) -> None:
-    baseline = np.median([float(b.tool("baseline.py", b.ict)) for _ in range(3)]) / 1000
-    print(f"One baseline evaluation: {1000 * baseline:.1f} ms")
+    baseline = b.baseline()
     out, head = b.scratch / "out", b.heads[0]
 
     def cost(time: float) -> str:

@@ -38,7 +38,7 @@ def overview(skull: Skull, faces: Faces, tint: np.ndarray, caption: str) -> Figu
     mean, triangles, clay = faces.mean_mesh().vertices, faces.shapes.triangles, _CLAY * tint
     some = faces.thinned(300)
     heights = np.vecdot(some.vertices() - mean, vertex_normals(mean, triangles))
-    spread = ScalarMappable(Normalize(0, 3), "YlOrRd")
+    spread = ScalarMappable(Normalize(0, 3), "GnBu")
     top: dict[str, tuple[list[Part], float]] = {
         f"A skull and {len(skull.markers)} markers": ([bone, *_pegs(skull)], 26),
         "Skin over bone": ([bone, _right_half(skull, (mean, triangles, clay))], -14),

@@ -71,7 +71,7 @@ def _notes(result: xr.DataTree) -> Iterator[str]:
     facts, data = provenance(result), result["constant_data"].to_dataset()
     face_model = facts["face_model"]
     if facts.get("simulated_skull"):
-        yield f"Simulated: the skull is drawn from the {facts['skull']}, and is nobody's."
+        yield "Simulated: the skull is drawn from the built-in skull model, and is nobody's."
     if face_model["source"] == "builtin":
         yield "The face model is the built-in head, which is modelled, not learned from scans."
     for note in face_model.get("notes", ()):

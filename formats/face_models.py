@@ -14,10 +14,13 @@ from faceskull.formats.ict import read_ict
 from faceskull.formats.landmarks import read_landmarks, spelling
 from faceskull.formats.statismo import StoredModel, read_statismo
 from faceskull.geometry.adoption import adopt
+from faceskull.geometry.conventions import conventional
 from faceskull.geometry.errors import InputError, blaming
 from faceskull.geometry.face_model import FaceModel
+from faceskull.geometry.shape_model import ShapeModel
 from faceskull.geometry.sites import NAMED_SKIN
 
+NAMED_MODELS = ("ict", BUILTIN)
 _BASEL_NAMES = {
     "center.nose.tip": "pronasale",
     "center.nose.attachement_to_philtrum": "subnasale",  # as Basel spells it
@@ -44,7 +47,7 @@ def load_face_model(
     The first load prepares the model; later ones take it from the cache.
     """
     path = Path(source).expanduser()
-    if landmarks is not None and (source in ("ict", BUILTIN) or path.is_dir()):
+    if landmarks is not None and (source in NAMED_MODELS or path.is_dir()):
         raise InputError(
             f"{landmarks}: only a shape-model file takes landmarks; {source} has its own"
         )
@@ -61,10 +64,19 @@ def load_face_model(
         )
     if path.is_dir():
         return replace(read_ict(path), source=str(path.resolve()))
-    if landmarks is None:
-        return replace(_from_file(path), source=str(path.resolve()))
-    model = _from_file(path, marked := Path(landmarks).expanduser())
-    return replace(model, source=str(path.resolve()), landmark_file=str(marked.resolve()))
+    marked = None if landmarks is None else Path(landmarks).expanduser()
+    return replace(_from_file(path, marked), source=str(path.resolve()))
+
+
+def load_face_shapes(source: str | PathLike[str]) -> tuple[ShapeModel, str]:
+    """A face model's shapes and checksum. A file needs no landmarks for these."""
+    path = Path(source).expanduser()
+    if source in NAMED_MODELS or not path.is_file():
+        model = load_face_model(source)
+        return model, model.checksum
+    stored = read_statismo(path).shapes
+    with blaming(path):
+        return conventional(stored)[0], stored.digest()
 
 
 def _from_file(path: Path, landmarks: Path | None = None) -> FaceModel:

@@ -47,7 +47,10 @@ def read_ict(folder: Path, repair: Callable[[], object] = lambda: None) -> FaceM
             for path in folder.glob(f"{up}/{NEUTRAL}")
         ]
         if not found:
-            raise InputError(f"not an ICT-FaceKit folder: it has no FaceXModel/{NEUTRAL}")
+            raise InputError(
+                f"not an ICT-FaceKit folder: it has no FaceXModel/{NEUTRAL}. Name a model's .h5 "
+                "file itself, or make one from a folder of meshes with faceskull build-model"
+            )
         neutral = found[0].resolve()
         identities = sorted(neutral.parent.glob("identity[0-9][0-9][0-9].obj"))
         for k in range(max(len(identities), 1)):

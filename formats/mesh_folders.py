@@ -24,7 +24,7 @@ def build_shape_model(folder: str | PathLike[str], components: int = 100) -> Sha
     if components < 1:
         raise ValueError("components must be at least 1")
     with blaming(folder):
-        paths = [path for path in sorted(Path(folder).iterdir()) if _is_mesh(path)]
+        paths = [path for path in sorted(Path(folder).expanduser().iterdir()) if _is_mesh(path)]
         if len(paths) < 2:
             kinds = ", ".join(MESH_TYPES).upper()
             raise InputError(f"a model needs at least 2 meshes ({kinds}), and it has {len(paths)}")
@@ -35,15 +35,20 @@ def build_shape_model(folder: str | PathLike[str], components: int = 100) -> Sha
             f"of {MAX_BASIS_NUMBERS:,} coordinates"
         )
     reference, edges = np.asarray(first.vertices), np.asarray(first.faces)[:, :2]
+    # An STL repeats each vertex for every triangle. Any other mesh keeps its vertices.
+    is_soup = len(reference) == first.faces.size
+    kept, merged = _welding(reference) if is_soup else (np.arange(len(reference)),) * 2
+    twins = kept[merged]
     examples = np.empty((len(paths), *reference.shape))
     for example, path in zip(examples, paths, strict=True):
         vertices = np.asarray(read_mesh(path).vertices)
         with blaming(path):
-            _require_correspondence(vertices, reference, edges, paths[0].name)
+            _require_correspondence(vertices, reference, edges, twins, paths[0].name)
         example[:] = vertices
-    examples, triangles = _welded(examples, np.asarray(first.faces))
+    if is_soup:
+        kept, merged = _welding(examples.sum(axis=0))  # lips that touch in one mesh stay apart
     with blaming(folder):
-        return principal_components(procrustes(examples), triangles, components)
+        return principal_components(procrustes(examples[:, kept]), merged[first.faces], components)
 
 
 def _is_mesh(path: Path) -> bool:
@@ -51,7 +56,7 @@ def _is_mesh(path: Path) -> bool:
 
 
 def _require_correspondence(
-    vertices: np.ndarray, reference: np.ndarray, edges: np.ndarray, other: str
+    vertices: np.ndarray, reference: np.ndarray, edges: np.ndarray, twins: np.ndarray, other: str
 ) -> None:
     if len(vertices) != len(reference):
         raise InputError(
@@ -64,7 +69,7 @@ def _require_correspondence(
     own, usual = (
         np.linalg.norm(np.diff(v[edges], axis=1), axis=2).sum() for v in (vertices, reference)
     )
-    if own > _MAX_SIZE_RATIO * size * usual:
+    if own > _MAX_SIZE_RATIO * size * usual or (vertices != vertices[twins]).mean() > 0.02:
         raise InputError(f"its vertices are not in the same order as those of {other}")
     turned, mirrored = (
         np.linalg.norm(fit_pose(v, reference).apply(v) - reference) for v in (vertices, -vertices)
@@ -73,11 +78,6 @@ def _require_correspondence(
         raise InputError(f"is a mirror image of {other}")
 
 
-def _welded(examples: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """An STL repeats each vertex for every triangle. Any other mesh keeps its vertices."""
-    if examples.shape[1] != triangles.size:
-        return examples, triangles
-    _, kept, merged = np.unique(
-        np.c_[examples[0], examples[1]], axis=0, return_index=True, return_inverse=True
-    )
-    return examples[:, kept], merged[triangles]
+def _welding(vertices: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """One vertex for each place, and which of those each vertex is."""
+    return np.unique(vertices, axis=0, return_index=True, return_inverse=True)[1:]

@@ -13,7 +13,7 @@ from faceskull.geometry.skull import Skull
 
 FORMAT_VERSION = 1
 _PACKAGES = ("faceskull", "pymc", "pytensor", "arviz", "numba", "numpy")
-_OF_FACE_MODEL = ("name", "source", "checksum", "landmark_file", "notes")
+_OF_FACE_MODEL = ("name", "source", "checksum", "notes")
 
 
 def encode_provenance(skull: Skull, face_model: FaceModel) -> np.ndarray:

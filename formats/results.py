@@ -12,7 +12,7 @@ import trimesh
 import xarray as xr
 
 from faceskull.formats.atomic import move_all, staging_folder
-from faceskull.formats.face_models import load_face_model
+from faceskull.formats.face_models import NAMED_MODELS, load_face_shapes
 from faceskull.formats.provenance import provenance
 from faceskull.geometry.errors import InputError, blaming
 from faceskull.geometry.face_model import FaceModel
@@ -27,23 +27,19 @@ def faces(result: xr.DataTree, face_model: FaceModel | str | PathLike[str] | Non
     The face model is the one that the result records. Give `face_model` if that has moved.
     """
     recorded = provenance(result)["face_model"]
-    if not isinstance(face_model, FaceModel):
-        if not (face_model or recorded["source"]):
-            raise InputError(
-                f"{recorded['name']} was not loaded from a file; pass it as face_model"
-            )
-        # Landmarks do not change the shapes, so the file is only needed if loading needs it.
-        marked = Path(recorded.get("landmark_file", ""))
-        face_model = load_face_model(
-            face_model or recorded["source"], marked if marked.is_file() else None
-        )
+    if isinstance(face_model, FaceModel):
+        model: ShapeModel = face_model
+        source, checksum = face_model.source or face_model.name, face_model.checksum
+    else:
+        source = str(face_model or _still_there(recorded))
+        model, checksum = load_face_shapes(source)
     alpha, rotation, translation = (
         np.concatenate(result["posterior"][name].transpose("chain", "draw", ...).values)
         for name in ("alpha", "rotation", "translation")
     )
-    if face_model.checksum != recorded["checksum"] or face_model.n_components < alpha.shape[1]:
+    if checksum != recorded["checksum"] or model.n_components < alpha.shape[1]:
         raise InputError(
-            f"{face_model.source or face_model.name}: not the face model that made this result "
+            f"{source}: not the face model that made this result "
             f"({recorded['name']}, checksum {recorded['checksum'][:12]})"
         )
     data = result["constant_data"].to_dataset()
@@ -51,10 +47,16 @@ def faces(result: xr.DataTree, face_model: FaceModel | str | PathLike[str] | Non
     poses = [
         pose_matrix(r, t, centre, reference) for r, t in zip(rotation, translation, strict=True)
     ]
-    shapes = ShapeModel(
-        face_model.mean, face_model.basis[..., : alpha.shape[1]], face_model.triangles
-    )
+    shapes = ShapeModel(model.mean, model.basis[..., : alpha.shape[1]], model.triangles)
     return Faces(shapes, alpha, np.array(poses))
+
+
+def _still_there(recorded: dict[str, str]) -> str:
+    source = recorded["source"]
+    if source in NAMED_MODELS or (source and Path(source).exists()):
+        return source
+    where = f"is no longer at {source}" if source else "was not loaded from a file"
+    raise InputError(f"{recorded['name']} {where}; pass it as face_model")
 
 
 def skull_mesh(result: xr.DataTree) -> trimesh.Trimesh:

@@ -30,7 +30,7 @@ def load_shape_model(path: str | PathLike[str]) -> ShapeModel:
 
     Components keep their stored order. Of a Basel file, the shape is read, not the expression.
     """
-    return read_statismo(Path(path)).shapes
+    return read_statismo(Path(path).expanduser()).shapes
 
 
 def read_statismo(path: Path) -> StoredModel:
@@ -128,7 +128,9 @@ def _landmarks(data: Datasets) -> dict[str, np.ndarray]:
 
 def save_shape_model(shapes: ShapeModel, path: str | PathLike[str]) -> None:
     """Write a Statismo 0.9 file, which `load_shape_model` and `load_face_model` read."""
-    path, basis = Path(path), shapes.basis.reshape(-1, shapes.n_components)
+    path, basis = Path(path).expanduser(), shapes.basis.reshape(-1, shapes.n_components)
+    if path.suffix.lower() != ".h5":
+        raise InputError(f"{path}: the model's file must end in .h5")
     sd = np.linalg.norm(basis.astype(float), axis=0)
     content = io.BytesIO()  # HDF5 does not fail cleanly when the disk is full
     with h5py.File(content, "w") as file:

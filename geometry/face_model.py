@@ -1,6 +1,5 @@
 """A shape model of the head, with what a reconstruction needs to know about it."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -34,7 +33,6 @@ class FaceModel(ShapeModel):
     name: str
     checksum: str = field(repr=False)  # of the whole model, also after `truncated`
     source: str = ""  # what `load_face_model` takes to load it again
-    landmark_file: str = field(default="", repr=False)
     notes: Sequence[str] = field(default=(), repr=False)  # what had to be inferred about it
 
     @classmethod
@@ -57,12 +55,9 @@ class FaceModel(ShapeModel):
         outer = outer_skin(upright, skin)
         skin = skin[outer[skin].any(axis=1)]  # or a ray could stop inside a nostril
         patches = split_into_patches(shapes, skin, outer)
-        digest = hashlib.sha256()
-        for array in (shapes.mean, shapes.basis, shapes.triangles):
-            digest.update(array.data)
         arrays = (shapes.mean, shapes.basis, shapes.triangles)
         rim = _rim(shapes.mean, shapes.triangles)
-        return cls(*arrays, dict(landmarks), skin, patches, rim, name, digest.hexdigest())
+        return cls(*arrays, dict(landmarks), skin, patches, rim, name, shapes.digest())
 
     @property
     def anatomical_pose(self) -> Pose:

@@ -1,7 +1,5 @@
 """Fitting a shape model to points on a surface."""
 
-from collections.abc import Mapping
-
 import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
@@ -11,7 +9,6 @@ from faceskull.geometry.shape_model import ShapeModel, rigid_motions, vertex_nor
 
 _NOISE_MM = np.geomspace(12, 1.5, 24)  # stiff at first, so that no part settles on the wrong one
 _SLIDING = 0.1  # how much distance along the surface counts, beside distance across it
-_PIN_WEIGHT = 5.0
 
 
 def fit_shape(
@@ -19,35 +16,25 @@ def fit_shape(
     usable: np.ndarray,
     targets: np.ndarray,
     pose: Pose,
-    pins: Mapping[int, np.ndarray] | None = None,
 ) -> tuple[np.ndarray, Pose]:
     """The coefficients and pose that best lay the vertices `usable` over `targets`.
 
     It is a local search from `pose`. The targets may cover only a part of the shape, and those far
-    from it count little. `pins` says where some vertices belong.
+    from it count little.
     """
-    pinned = np.array(list(pins or {}), int)
-    targets = np.vstack([targets, *(pins or {}).values()])
-    is_pin = np.arange(len(targets)) >= len(targets) - len(pinned)
     alpha = np.zeros(shapes.n_components)
     prior = np.diag(np.r_[np.full(6, 1e-6), np.ones_like(alpha)])
     for noise in _NOISE_MM:
         vertices, local = shapes.vertices(alpha), pose.inverse.apply(targets)
         nearest = usable[KDTree(vertices[usable]).query(local)[1]]
-        nearest[is_pin] = pinned
-        gaps, normals = (
-            local - vertices[nearest],
-            vertex_normals(vertices, shapes.triangles)[nearest],
-        )
+        gaps = local - vertices[nearest]
+        normals = vertex_normals(vertices, shapes.triangles)[nearest]
         metric = normals[:, :, None] * normals[:, None] + _SLIDING * np.eye(3)
         metric /= np.sqrt(noise**2 + (gaps**2).sum(axis=1))[:, None, None]
-        metric[is_pin] = _PIN_WEIGHT / noise * np.eye(3)
 
         motion = np.dstack([rigid_motions(vertices[nearest]), shapes.basis[nearest]])
-        jacobian, misfit = (
-            (metric @ motion).reshape(-1, len(prior)),
-            (metric @ gaps[..., None]).ravel(),
-        )
+        jacobian = (metric @ motion).reshape(-1, len(prior))
+        misfit = (metric @ gaps[..., None]).ravel()
         step = np.linalg.solve(
             jacobian.T @ jacobian + prior, jacobian.T @ misfit - np.r_[np.zeros(6), alpha]
         )

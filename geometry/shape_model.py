@@ -1,5 +1,6 @@
 """Linear shape models (equation 2 of Madsen et al. 2018)."""
 
+import hashlib
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -33,9 +34,18 @@ class ShapeModel:
     def n_components(self) -> int:
         return self.basis.shape[2]
 
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for array in (self.mean, self.basis, self.triangles):
+            digest.update(array.data)
+        return digest.hexdigest()
+
     def vertices(self, alpha: ArrayLike, which: Vertices = slice(None)) -> np.ndarray:
         """The vertices, (..., vertex, 3), of the shapes with coefficients (..., component)."""
-        return _linear(self.mean[which], self.basis[which], np.asarray(alpha, float))
+        alpha = np.asarray(alpha, float)
+        if alpha.shape[-1:] != (self.n_components,):
+            raise ValueError(f"a shape needs {self.n_components} coefficients, not {alpha.shape}")
+        return _linear(self.mean[which], self.basis[which], alpha)
 
 
 def posed_vertices(

@@ -1,6 +1,6 @@
 """A skull: its mesh, its markers and its anatomical frame."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -57,8 +57,10 @@ class Skull:
         ignored = tuple(key for key in points if key not in known)
         return cls(vertices, triangles, markers, frame, surface, name, ignored)
 
-    def keeping(self, sites: Container[str]) -> "Skull":
+    def keeping(self, sites: Collection[str]) -> "Skull":
         """The same skull, in the same frame, with only these markers."""
+        if unknown := set(sites) - set(SITES):
+            raise InputError(f"no such sites: {', '.join(sorted(unknown))}")
         return replace(self, markers=self.markers.among(sites))
 
     @cached_property

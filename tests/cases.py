@@ -5,7 +5,6 @@ import json
 import h5py
 import numpy as np
 
-import faceskull as fs
 from faceskull.formats.landmarks import write_landmarks
 
 
@@ -40,9 +39,3 @@ def write_hdf5(path, datasets):
 
 def scalismo_json(points):
     return json.dumps([{"id": name, "coordinates": list(p)} for name, p in points.items()])
-
-
-def part_of(shapes, keep):
-    """The model of the vertices where `keep` is true."""
-    triangles = (keep.cumsum() - 1)[shapes.triangles[keep[shapes.triangles].all(axis=1)]]
-    return fs.ShapeModel(shapes.mean[keep], shapes.basis[keep], triangles)

@@ -16,7 +16,8 @@ import faceskull as fs
 from faceskull.cli import app
 from faceskull.formats.landmarks import read_landmarks
 
-from cases import part_of, statismo, write_case, write_hdf5
+from cases import statismo, write_case, write_hdf5
+from likeness import part_of
 from oracles import assert_same_distribution, random_pose
 
 COMMAND = [sys.executable, "-m", "faceskull"]
@@ -143,7 +144,13 @@ def test_a_face_alone_in_the_basel_layout_reconstructs_a_real_head(shared, ict, 
     _, output = reconstruct(*head_files(shared, "vh-additional"), path, tmp_path, "--seed", 1)
     assert error_mm(shared, "vh-additional", tmp_path) <= 2.8
     assert "does not reach them: op, v, bregma" in output
-    assert len(fs.faces(fs.load_result(tmp_path / "posterior.nc"))[0].vertices) == 9409
+    result = fs.load_result(tmp_path / "posterior.nc")
+    mean = trimesh.load_mesh(tmp_path / "mean.ply", process=False).vertices
+    assert np.allclose(fs.faces(result).mean_mesh().vertices, mean, atol=1e-3)
+    moved = path.rename(tmp_path / "moved.h5")
+    with pytest.raises(fs.InputError, match=r"no longer at .*basel\.h5; pass it as face_model"):
+        fs.faces(result)
+    assert len(fs.faces(result, moved)[0].vertices) == 9409
 
 
 def test_the_demo_converges_and_says_what_it_is_and_where_to_look(tmp_path):
@@ -156,6 +163,7 @@ def test_the_demo_converges_and_says_what_it_is_and_where_to_look(tmp_path):
     assert len(list(tmp_path.glob("faces/*.ply"))) == 20
 
     skull = fs.load_skull(tmp_path / "demo-skull.ply", tmp_path / "demo-landmarks.csv")
+    assert skull.simulated
     assert np.allclose(skull.markers.positions, result.constant_data["site_position"][:36])
     assert fs.faces(result).mean_mesh().contains(skull.vertices[::50]).mean() > 0.99
     red, _, blue, _ = imread(tmp_path / "demo.png").T
@@ -172,10 +180,11 @@ def test_a_model_built_from_meshes_is_a_face_model(face_model, tmp_path):
     run = CliRunner().invoke(app, ["build-model", str(tmp_path), "--out", str(out)])
     assert run.exit_code == 0, run.output
     assert "4 components" in run.output
-    assert "surer than it is" in run.output
+    assert "too stiff" in fs.load_face_model(out).notes[-1]
     assert fs.load_face_model(out).landmarks["subnasale"] == face_model.landmarks["subnasale"]
-    run = CliRunner().invoke(app, ["build-model", str(tmp_path), "--out", str(tmp_path / "0.ply")])
-    assert (run.exit_code, "must end in .h5" in run.stderr) == (2, True)
+    for path, cause in ((out, "exists"), (tmp_path / "new.ply", "must end in .h5")):
+        run = CliRunner().invoke(app, ["build-model", str(tmp_path), "--out", str(path)])
+        assert (run.exit_code, cause in run.stderr) == (2, True)
 
 
 def test_an_unconverged_run_says_so_and_an_interrupted_one_keeps_it(shared, ict_folder, tmp_path):

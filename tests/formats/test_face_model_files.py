@@ -9,7 +9,8 @@ import faceskull as fs
 from faceskull.formats.landmarks import write_landmarks
 from faceskull.geometry.sites import NAMED_SKIN
 
-from cases import part_of, scalismo_json, statismo, write_hdf5
+from cases import scalismo_json, statismo, write_hdf5
+from likeness import part_of
 from oracles import random_pose
 
 
@@ -24,7 +25,8 @@ def places(model):
 def test_a_face_is_found_in_any_pose_unit_and_winding(face_model, tmp_path, seed, mm, cut, note):
     pose, alpha = random_pose(seed), np.random.default_rng(seed).standard_normal(12)
     person = pose.apply(face_model.vertices(alpha))
-    triangles = face_model.triangles[:, :: -1 if seed else 1]
+    reverse = face_model.mean[face_model.triangles[:, :1], 0] < (-999, 999, 20)[seed]
+    triangles = np.where(reverse, face_model.triangles[:, ::-1], face_model.triangles)
     whole = fs.ShapeModel(person / mm, pose.rotation @ face_model.basis / mm, triangles)
     stored = part_of(whole, face_model.mean[:, 2] > cut)
     model = fs.load_face_model(write_hdf5(tmp_path / "model.h5", statismo(stored)))
@@ -34,6 +36,7 @@ def test_a_face_is_found_in_any_pose_unit_and_winding(face_model, tmp_path, seed
     assert_allclose(model.basis, mm * stored.basis, atol=1e-4)
     mesh = trimesh.Trimesh(model.mean, model.triangles, process=False)
     assert mesh.vertex_normals[model.landmarks["pronasale"]] @ pose.turn((0, 0, 1)) > 0.9
+    assert mesh.is_winding_consistent
     assert note in " ".join(model.notes)
     assert list(model.covers(pose.apply([(0, 38, 100), (0, 35, -95)]))) == [True, cut < -100]
 
@@ -63,6 +66,7 @@ def test_a_landmark_file_beats_the_models_own_which_beat_the_fit(face_model, tmp
     [
         ({"L0": (0, -15, 122)}, "names none of these"),
         ({"pronasale": (0, -15, 300)}, "not on the surface"),
+        ({"subnasale": (0, -43, 110)}, "subnasale is 1. mm"),
         (NAMED_SKIN | {"gnathion": (0, 70, 91)}, "gnathion is"),
         (
             {k: (-x, y, z) for k, (x, y, z) in NAMED_SKIN.items()},
@@ -81,6 +85,9 @@ def test_what_is_no_adult_face_is_refused(face_model, bone, tmp_path):
     egg = trimesh.creation.icosphere(4).apply_scale((75, 110, 95))
     shapes = [(mesh.vertices, mesh.faces) for mesh in (egg, bone[0])]
     shapes += [(scale * face_model.mean, face_model.triangles) for scale in (0.7, 1 / 25.4, 1e5)]
+    for keep in (face_model.mean[:, 0] > 0, face_model.mean[:, 1] > -40):
+        part = part_of(face_model, keep)
+        shapes.append((part.mean, part.triangles))
     for number, (mean, triangles) in enumerate(shapes):
         model = fs.ShapeModel(mean, np.ones((len(mean), 3, 1)), triangles)
         with pytest.raises(fs.InputError, match=rf"{number}\.h5: not a model of a.* face"):

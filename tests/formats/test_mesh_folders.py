@@ -77,6 +77,14 @@ def test_a_mesh_that_does_not_correspond_is_named(tmp_path, odd, cause):
         fs.build_shape_model(tmp_path)
 
 
+@pytest.mark.parametrize("faces", [BALL.faces[::-1], BALL.faces[:, ::-1]])
+def test_an_stl_with_its_corners_in_another_order_is_named(tmp_path, faces):
+    write_all(tmp_path, examples(0, 3)[1], "stl")
+    trimesh.Trimesh(LUMP, faces, process=False).export(tmp_path / "3.stl")
+    with pytest.raises(fs.InputError, match=r"3\.stl: .*not in the same order"):
+        fs.build_shape_model(tmp_path)
+
+
 def test_too_few_or_equal_meshes_are_refused(tmp_path):
     write_all(tmp_path, [LUMP])
     with pytest.raises(fs.InputError, match="at least 2 meshes"):

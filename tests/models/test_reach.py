@@ -7,7 +7,7 @@ from scipy import stats
 
 import faceskull as fs
 
-from cases import part_of
+from likeness import part_of
 
 
 def mask(face_model, depth):
