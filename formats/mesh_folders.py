@@ -13,6 +13,7 @@ from faceskull.geometry.pose import fit_pose
 from faceskull.geometry.shape_model import ShapeModel
 
 _MAX_SIZE_RATIO = 2.0
+_EDGES_CHECKED = 2000
 
 
 def build_shape_model(folder: str | PathLike[str], components: int = 100) -> ShapeModel:
@@ -34,11 +35,11 @@ def build_shape_model(folder: str | PathLike[str], components: int = 100) -> Sha
             f"{folder}: {len(paths)} meshes of {len(first.vertices)} vertices are over the limit "
             f"of {MAX_BASIS_NUMBERS:,} coordinates"
         )
-    reference, edges = np.asarray(first.vertices), np.asarray(first.faces)[:, :2]
+    reference, triangles = np.asarray(first.vertices), np.asarray(first.faces)
     # An STL repeats each vertex for every triangle. Any other mesh keeps its vertices.
-    is_soup = len(reference) == first.faces.size
-    kept, merged = _welding(reference) if is_soup else (np.arange(len(reference)),) * 2
-    twins = kept[merged]
+    is_soup = len(reference) == triangles.size
+    twins = np.take(*_welding(reference)) if is_soup else np.arange(len(reference))
+    edges = triangles[:: len(triangles) // _EDGES_CHECKED + 1, :2]
     examples = np.empty((len(paths), *reference.shape))
     for example, path in zip(examples, paths, strict=True):
         vertices = np.asarray(read_mesh(path).vertices)
@@ -47,8 +48,9 @@ def build_shape_model(folder: str | PathLike[str], components: int = 100) -> Sha
         example[:] = vertices
     if is_soup:
         kept, merged = _welding(examples.sum(axis=0))  # lips that touch in one mesh stay apart
+        examples, triangles = examples[:, kept], merged[triangles]
     with blaming(folder):
-        return principal_components(procrustes(examples[:, kept]), merged[first.faces], components)
+        return principal_components(procrustes(examples), triangles, components)
 
 
 def _is_mesh(path: Path) -> bool:
@@ -63,16 +65,16 @@ def _require_correspondence(
             f"has {len(vertices)} vertices, where {other} has {len(reference)}. "
             "The meshes must be registered to one template first"
         )
-    size = np.sqrt(vertices.var(axis=0).sum() / reference.var(axis=0).sum())
+    ends, usual_ends = vertices[edges], reference[edges]
+    points, usual_points = ends[:, 0], usual_ends[:, 0]
+    size = np.sqrt(points.var(axis=0).sum() / usual_points.var(axis=0).sum())
     if not 1 / _MAX_SIZE_RATIO < size < _MAX_SIZE_RATIO:
         raise InputError(f"is {size:.3g} times the size of {other}; the meshes need one unit")
-    own, usual = (
-        np.linalg.norm(np.diff(v[edges], axis=1), axis=2).sum() for v in (vertices, reference)
-    )
-    if own > _MAX_SIZE_RATIO * size * usual or (vertices != vertices[twins]).mean() > 0.02:
+    own, usual = (np.linalg.norm(e[:, 0] - e[:, 1], axis=1).sum() for e in (ends, usual_ends))
+    if own > _MAX_SIZE_RATIO * size * usual or (ends != vertices[twins[edges]]).mean() > 0.02:
         raise InputError(f"its vertices are not in the same order as those of {other}")
     turned, mirrored = (
-        np.linalg.norm(fit_pose(v, reference).apply(v) - reference) for v in (vertices, -vertices)
+        np.linalg.norm(fit_pose(p, usual_points).apply(p) - usual_points) for p in (points, -points)
     )
     if mirrored < turned / 2:
         raise InputError(f"is a mirror image of {other}")

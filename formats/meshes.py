@@ -26,8 +26,12 @@ def read_mesh(path: Path) -> trimesh.Trimesh:
             raise InputError(f"over the limit of {MAX_MESH_BYTES / 1e9:g} GB; decimate the mesh")
         try:
             source = io.BytesIO(_OBJ_LOOKS.sub(b"", file.read())) if kind == "obj" else file
-            mesh = trimesh.load_mesh(
+            loaded = trimesh.load(
                 source, file_type=kind, process=False, skip_materials=True, maintain_order=True
+            )
+            # Not `load_mesh`, which copies and hashes even a single mesh twice.
+            mesh = (
+                loaded if isinstance(loaded, trimesh.Trimesh) else trimesh.Scene(loaded).to_mesh()
             )
         except Exception as error:  # each of trimesh's parsers fails in its own way
             raise InputError(f"damaged, or not a {kind.upper()} file ({error})") from error
@@ -37,6 +41,6 @@ def read_mesh(path: Path) -> trimesh.Trimesh:
             raise InputError("damaged: a triangle names a vertex that is not there")
         if not np.isfinite(mesh.vertices).all():
             raise InputError("damaged: a vertex is not a finite number")
-        if not np.ptp(mesh.vertices, axis=0).any():
+        if (mesh.vertices == mesh.vertices[0]).all():
             raise InputError("all its vertices lie at one point")
     return mesh

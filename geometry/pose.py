@@ -40,10 +40,15 @@ def fit_pose(source: np.ndarray, target: np.ndarray, weights: np.ndarray | None 
     """The rigid motion that best carries `source` onto `target`. Never a reflection."""
     weights = np.ones(len(source)) if weights is None else weights
     start, end = (np.average(points, axis=0, weights=weights) for points in (source, target))
-    u, _, vt = np.linalg.svd((weights[:, None] * (target - end)).T @ (source - start))
-    u[:, 2] *= np.sign(np.linalg.det(u @ vt))
-    rotation = u @ vt
+    rotation = nearest_rotation((weights[:, None] * (target - end)).T @ (source - start))
     return Pose(rotation, end - rotation @ start)
+
+
+def nearest_rotation(matrices: np.ndarray) -> np.ndarray:
+    """The rotation nearest to each 3 x 3 matrix."""
+    u, _, vt = np.linalg.svd(matrices)
+    u[..., 2] *= np.sign(np.linalg.det(u @ vt))[..., None]
+    return u @ vt
 
 
 def unit(vectors: ArrayLike) -> np.ndarray:
