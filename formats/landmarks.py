@@ -55,6 +55,8 @@ def _json_rows(text: str) -> Iterator[tuple[str, str, np.ndarray]]:
         rows = [
             (str(item["id"]), np.array(item["coordinates"], float)) for item in json.loads(text)
         ]
+    except json.JSONDecodeError as error:
+        raise InputError(f"not valid JSON at line {error.lineno}: {error.msg}") from error
     except (KeyError, TypeError, ValueError) as error:
         raise InputError(
             "expected Scalismo's landmarks: a JSON list of points, each with id and coordinates"

@@ -73,8 +73,8 @@ def _face(points: np.ndarray) -> np.ndarray:
 # These sizes make the spread of cranial measurements that of Howells's: see docs/builtin.md.
 _SCALES = (
     Scale(70, lambda points: np.full(len(points), 1.8)),
-    Scale(32, lambda points: np.full(len(points), 1.1)),
-    Scale(15, lambda points: 0.3 + 0.4 * _face(points)),
+    Scale(32, lambda points: np.full(len(points), 1.0)),
+    Scale(15, lambda points: 0.3 + 0.25 * _face(points)),
 )
 
 
@@ -82,7 +82,7 @@ def _traits(points: np.ndarray) -> list[np.ndarray]:
     offsets = points - HEAD_CENTRE
     jaws = patch(points, (0, -50, 90), (45, 22, 60))
     return [
-        0.032 * offsets,  # size
+        0.033 * offsets,  # size
         0.02 * offsets * (1, 0, 0),  # breadth
         np.outer(0.04 * (points[:, 1] - 25) * _face(points), (0, 1, 0)),  # height of the face
         np.outer(2.0 * jaws, (0, 0, 1)),  # prognathism

@@ -87,7 +87,7 @@ def test_other_and_unplaced_points_are_listed_and_ignored(case, skull):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("name,x,y,z", "expected Scalismo's"),
+        ("[\n{},\n]", "not valid JSON at line"),
         ('{"markups": []}', "expected Scalismo's"),
         ('[{"id": "g", "coordinates": [1, 2]}]', r"point 1 \(g\) must have three"),
         (json.dumps([{"id": name, "coordinates": [1, 2, 3]} for name in "gG"]), "g is given twice"),

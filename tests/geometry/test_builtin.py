@@ -81,11 +81,12 @@ def test_a_random_skull_is_a_valid_case_with_every_marker(skull_model, seed):
     assert len(fs.vault_markers(skull)) >= 13
 
 
-@given(seeds)
-def test_draws_three_times_as_wide_as_the_prior_do_not_fold(head, skull_model, seed):
-    alpha = 3 * np.random.default_rng(seed).standard_normal(100)
-    assert not likeness.folds(head, alpha)
-    assert not likeness.folds(skull_model, alpha)
+def test_draws_at_three_standard_deviations_do_not_fold(head, skull_model):
+    draws = 3 * np.random.default_rng(0).standard_normal((30, 100))
+    for alpha in np.vstack([draws, 3 * np.eye(100)[:10], -3 * np.eye(100)[:10]]):
+        assert not likeness.folds(head, alpha)
+        assert not likeness.folds(skull_model, alpha)
+    assert likeness.folds(head, 5 * draws[0]), "the check must be able to fail"
 
 
 def test_skulls_are_mostly_but_not_wholly_symmetric(skull_model):

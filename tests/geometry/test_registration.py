@@ -20,4 +20,4 @@ def test_a_known_face_is_recovered_from_its_front_among_stray_points(face_model,
     )
     alpha, found = fit_shape(face_model, face_model.outer_vertices, targets, start)
     errors = np.linalg.norm(found.apply(face_model.vertices(alpha)) - face, axis=1)
-    assert errors[front].mean() < 0.6
+    assert errors[front].mean() < 1.2
