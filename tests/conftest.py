@@ -1,3 +1,4 @@
+import logging
 import os
 import tarfile
 from pathlib import Path
@@ -21,6 +22,11 @@ SHARED = Path(__file__).resolve().parents[2] / "shared"
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
     os.environ["FACESKULL_CACHE"] = str(tmp_path_factory.mktemp("cache"))
+
+
+@pytest.fixture(autouse=True)
+def logging_on():
+    logging.disable(logging.NOTSET)  # the command line turns it off for its whole process
 
 
 @pytest.fixture(scope="session")

@@ -165,7 +165,8 @@ def test_the_demo_converges_and_says_what_it_is_and_where_to_look(tmp_path):
     skull = fs.load_skull(tmp_path / "demo-skull.ply", tmp_path / "demo-landmarks.csv")
     assert skull.simulated
     assert np.allclose(skull.markers.positions, result.constant_data["site_position"][:36])
-    assert fs.faces(result).mean_mesh().contains(skull.vertices[::50]).mean() > 0.99
+    skin = max(fs.faces(result).mean_mesh().split(), key=lambda part: part.area)  # not the ears
+    assert skin.contains(skull.vertices[::50]).mean() > 0.99
     red, _, blue, _ = imread(tmp_path / "demo.png").T
     assert 0.2 < (red > blue + 0.1).mean() < 0.6, "faces fill much of the picture"
 
