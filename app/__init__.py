@@ -24,30 +24,35 @@ if TYPE_CHECKING:
     from faceskull.inference.steps import JointMetropolis, PaperMetropolis
     from faceskull.models import terms
     from faceskull.models.face_given_skull import face_given_skull
-    from faceskull.models.tissue import tissue_table
+    from faceskull.models.tissue.fitting import fit_tissue, load_tissue
+    from faceskull.models.tissue.person import Person
+    from faceskull.models.tissue.table import tissue_table
 
 _MODULES = {
     "FaceModel": "geometry.face_model",
     "InputError": "geometry.errors",
     "JointMetropolis": "inference.steps",
     "PaperMetropolis": "inference.steps",
+    "Person": "models.tissue.person",
     "ShapeModel": "geometry.shape_model",
     "Skull": "geometry.skull",
     "build_shape_model": "formats.mesh_folders",
     "face_given_skull": "models.face_given_skull",
     "faces": "formats.results",
+    "fit_tissue": "models.tissue.fitting",
     "load_face_model": "formats.face_models",
     "load_result": "formats.results",
     "load_shape_model": "formats.statismo",
     "load_skull": "formats.skulls",
     "load_skull_model": "formats.builtin",
+    "load_tissue": "models.tissue.fitting",
     "provenance": "formats.provenance",
     "sample": "inference.sampling",
     "save_reconstruction": "formats.results",
     "save_shape_model": "formats.statismo",
     "skull_mesh": "formats.results",
     "terms": "models.terms",
-    "tissue_table": "models.tissue",
+    "tissue_table": "models.tissue.table",
     "vault_markers": "geometry.vault",
     "verdict": "diagnostics.verdict",
 }

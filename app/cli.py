@@ -1,6 +1,7 @@
 """The command line. Heavy imports wait until a command runs, so that `--help` is quick."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
@@ -26,6 +27,11 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 class Model(StrEnum):
     default = "default"
     paper = "paper"
+
+
+class Posture(StrEnum):
+    upright = "upright"
+    supine = "supine"
 
 
 class Proposal(StrEnum):
@@ -57,8 +63,21 @@ def reconstruct(
         Path | None, typer.Option(help="Named points on that file's face: CSV or Scalismo JSON.")
     ] = None,
     model: Annotated[
-        Model, typer.Option(help="paper: equation 6 as printed. default: adds vault sites.")
+        Model, typer.Option(help="paper: equation 6 as printed. default: our best.")
     ] = Model.default,
+    tissue: Annotated[
+        Path | None,
+        typer.Option(
+            help="Your own depths: a table of site,mean,sd, with weight for mixtures, "
+            "or one with a row for each person."
+        ),
+    ] = None,
+    sex: Annotated[str | None, typer.Option(help="female or male, if known.")] = None,
+    age: Annotated[str | None, typer.Option(help="In years, from 18: 40, or 30-50.")] = None,
+    bmi: Annotated[str | None, typer.Option(help="Body mass index: 24, or 27-35.")] = None,
+    posture: Annotated[
+        Posture, typer.Option(case_sensitive=False, help="Of the face that is wanted.")
+    ] = Posture.upright,
     faces: Annotated[int, typer.Option(min=0, max=2000, help="How many faces to write.")] = 20,
     seed: Annotated[int | None, typer.Option(min=0, help="Repeats a run exactly.")] = None,
     proposal: Annotated[
@@ -79,6 +98,8 @@ def reconstruct(
         from faceskull.formats.results import check_writable
 
         check_writable(out)
+        person = fs.Person(sex, _span("--age", age), _span("--bmi", bmi), posture.value)
+        depths = None if tissue is None else fs.load_tissue(tissue)
         bone = fs.load_skull(skull, landmarks)
         typer.echo(f"{bone.name}: {len(bone.markers)} markers")
         if bone.ignored:
@@ -87,7 +108,7 @@ def reconstruct(
         shapes = fs.load_face_model(face_model, face_landmarks)
         typer.echo(_STARTING)
         result = fs.sample(
-            fs.face_given_skull(bone, shapes, model=model.value),
+            fs.face_given_skull(bone, shapes, depths, model.value, **vars(person)),
             max_draws=max_draws,
             proposal=proposal.value,
             random_seed=seed,
@@ -141,6 +162,17 @@ def build_model(
         shapes = fs.build_shape_model(meshes, components)
         fs.save_shape_model(shapes, out)
     typer.echo(f"Wrote {out}: {len(shapes.mean)} vertices, {shapes.n_components} components")
+
+
+def _span(option: str, text: str | None) -> tuple[float, float] | None:
+    if text is None:
+        return None
+    number = r"\s*(\d+(?:[.,]\d+)?)\s*"
+    found = re.fullmatch(f"{number}(?:-{number})?", text.replace("\N{EN DASH}", "-"))
+    if not found:
+        raise fs.InputError(f"{option} takes a number, or a range such as 27-35, not {text!r}")
+    low, high = (float(end.replace(",", ".")) for end in found.groups(found[1]))
+    return low, high
 
 
 def _judge(result: "xr.DataTree", advice: str) -> None:

@@ -31,15 +31,10 @@ def main(b: Bench) -> None:
     for name, shapes in (("head", head), ("skull", skulls), ("ICT-FaceKit's skin", ict_skin)):
         row(name, *(sum(likeness.folds(shapes, alpha) for alpha in alphas) for alphas in sets))
 
-    header("Skull", "Skull model's fit, mm", "Built-in head's error, mm", "ICT-FaceKit's", "Ratio")
+    header("Skull", "Skull model's fit, mm")
     for folder in b.heads:
-        skull, errors = fs.load_skull(folder / "skull.ply", folder / "landmarks.csv"), []
-        for face_model in ("builtin", b.ict):
-            b.reconstruct(folder, b.scratch / "out", "--seed", "1", "--face-model", str(face_model))
-            if (folder / "face_points.csv").exists():
-                errors.append(b.error_mm(folder, b.scratch / "out"))
-        figures = [likeness.skull_fit(skulls, skull), *errors, *np.divide(errors[:1], errors[1:])]
-        row(folder.name, *(f"{figure:.2f}" for figure in figures))
+        skull = fs.load_skull(folder / "skull.ply", folder / "landmarks.csv")
+        row(folder.name, f"{likeness.skull_fit(skulls, skull):.2f}")
 
 
 if __name__ == "__main__":

@@ -1,6 +1,4 @@
-"""Convergence, pose invariance and accuracy on real skulls: `real_heads.py [DATA_FOLDER]`."""
-
-import json
+"""Convergence and pose invariance on real skulls: `real_heads.py [DATA_FOLDER]`."""
 
 import arviz as az
 import numpy as np
@@ -20,13 +18,12 @@ def mean_skin(result: xr.DataTree, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
 
 
 def main(b: Bench) -> None:
-    scores = []
     header("Skull", "Model", "R-hat", "Bulk ESS", "Poses differ by, mm", "In standard errors")
     for seed, head in enumerate(b.heads):
         moved, pose = b.moved(head, seed)
         for model in ("default", "paper"):
             given_out, moved_out = b.scratch / "given", b.scratch / "moved"
-            b.reconstruct(head, given_out, "--model", model, "--seed", "1", "--faces", "100")
+            b.reconstruct(head, given_out, "--model", model, "--seed", "1")
             b.reconstruct(moved, moved_out, "--model", model, "--seed", "2")
             results = [fs.load_result(out / "posterior.nc") for out in (given_out, moved_out)]
             states = [fs.verdict(result).convergence for result in results]
@@ -41,19 +38,6 @@ def main(b: Bench) -> None:
                 f"{np.linalg.norm(first - second, axis=1).mean():.2f}",
                 f"{np.sqrt((z**2).mean()):.2f} (largest {np.abs(z).max():.1f})",
             )
-            if (head / "face_points.csv").exists():
-                meshes = [given_out / "mean.ply", *given_out.glob("faces/*.ply")]
-                score = json.loads(b.tool("score.py", head, *meshes))
-                figures = (
-                    f"{score['mean_mm']:.2f}",
-                    f"{score['coverage_90']:.0%}",
-                    f"{score['band_mm']:.1f}",
-                )
-                scores.append((head.name, model, *figures))
-
-    header("Head", "Model", "Mean error, mm", "True skin in the 90% band", "Band, mm")
-    for cells in scores:
-        row(*cells)
 
 
 if __name__ == "__main__":

@@ -3,10 +3,19 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+import numpy as np
 import xarray as xr
 
 from faceskull.diagnostics.convergence import MAX_RHAT, MIN_ESS, Convergence, convergence
 from faceskull.formats.provenance import provenance
+
+_OF_PERSON = ("sex", "age", "BMI", "posture")
+_RULES = {
+    "eye_rule": "eyes",
+    "mouth_rule": "mouth width",
+    "nose_profile_rule": "nose profile",
+    "nose_width_rule": "nose width",
+}
 
 
 @dataclass(frozen=True)
@@ -70,6 +79,13 @@ def _notes(result: xr.DataTree) -> Iterator[str]:
         return
     facts, data = provenance(result), result["constant_data"].to_dataset()
     face_model = facts["face_model"]
+    if assumed := facts.get("assumptions"):
+        person = ", ".join(f"{label} {_known(assumed[label.lower()])}" for label in _OF_PERSON)
+        yield f"Depths: {assumed['depths']}; {person}."
+    if rules := [
+        label for name, label in _RULES.items() if name in result.get("observed_data", ())
+    ]:
+        yield f"Placed by published rules: {', '.join(rules)}."
     if facts.get("simulated_skull"):
         yield "Simulated: the skull is drawn from the built-in skull model, and is nobody's."
     if face_model["source"] == "builtin":
@@ -79,3 +95,9 @@ def _notes(result: xr.DataTree) -> Iterator[str]:
     if "unreached" in data:
         sites = ", ".join(data["unreached_site"].values)
         yield f"Left out, since the face model does not reach them: {sites}."
+
+
+def _known(value: str | float | list[float] | None) -> str:
+    if value is None or isinstance(value, str):
+        return value or "unknown"
+    return "-".join(dict.fromkeys(f"{end:g}" for end in np.ravel(value)))

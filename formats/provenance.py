@@ -11,7 +11,7 @@ from faceskull.geometry.errors import InputError
 from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.skull import Skull
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # format 1 is this one without a discrepancy
 _PACKAGES = ("faceskull", "pymc", "pytensor", "arviz", "numba", "numpy")
 _OF_FACE_MODEL = ("name", "source", "checksum", "notes")
 
@@ -24,17 +24,30 @@ def encode_provenance(skull: Skull, face_model: FaceModel) -> np.ndarray:
         "face_model": {key: getattr(face_model, key) for key in _OF_FACE_MODEL},
         "versions": {package: version(package) for package in _PACKAGES},
     }
-    return np.frombuffer(json.dumps(facts).encode(), np.uint8)
+    return as_bytes(facts)
+
+
+def as_bytes(facts: dict[str, Any]) -> np.ndarray:
+    return np.frombuffer(json.dumps(facts, default=float).encode(), np.uint8)
+
+
+def _from_bytes(result: xr.DataTree, name: str) -> dict[str, Any]:
+    return json.loads(np.asarray(result[f"constant_data/{name}"], np.uint8).tobytes())
 
 
 def provenance(result: xr.DataTree) -> dict[str, Any]:
-    """The format version, the skull's name, the face model's identity and the package versions."""
+    """The format version, the skull's name, the face model's identity and the package versions.
+
+    A result of the default model also has its `assumptions`: the depths' source and the person.
+    """
     if "constant_data" not in result or "provenance" not in result["constant_data"]:
         raise InputError("not the result of a faceskull model")
-    facts = json.loads(np.asarray(result["constant_data/provenance"], np.uint8).tobytes())
+    facts = _from_bytes(result, "provenance")
     if facts["format_version"] > FORMAT_VERSION:
         raise InputError(
             f"saved in format {facts['format_version']} by a newer faceskull; "
             f"this one reads up to format {FORMAT_VERSION}"
         )
+    if "assumptions" in result["constant_data"]:
+        facts["assumptions"] = _from_bytes(result, "assumptions")
     return facts

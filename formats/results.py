@@ -4,6 +4,7 @@ import re
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import xarray as xr
 from faceskull.formats.atomic import move_all, staging_folder
 from faceskull.formats.face_models import NAMED_MODELS, load_face_shapes
 from faceskull.formats.provenance import provenance
+from faceskull.geometry.discrepancy import Discrepancy
 from faceskull.geometry.errors import InputError, blaming
 from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.faces import Faces
@@ -33,10 +35,11 @@ def faces(result: xr.DataTree, face_model: FaceModel | str | PathLike[str] | Non
     else:
         source = str(face_model or _still_there(recorded))
         model, checksum = load_face_shapes(source)
-    alpha, rotation, translation = (
-        np.concatenate(result["posterior"][name].transpose("chain", "draw", ...).values)
-        for name in ("alpha", "rotation", "translation")
-    )
+
+    def draws(name: str) -> np.ndarray:
+        return np.concatenate(result["posterior"][name].transpose("chain", "draw", ...).values)
+
+    alpha, rotation, translation = map(draws, ("alpha", "rotation", "translation"))
     if checksum != recorded["checksum"] or model.n_components < alpha.shape[1]:
         raise InputError(
             f"{source}: not the face model that made this result "
@@ -48,6 +51,9 @@ def faces(result: xr.DataTree, face_model: FaceModel | str | PathLike[str] | Non
         pose_matrix(r, t, centre, reference) for r, t in zip(rotation, translation, strict=True)
     ]
     shapes = ShapeModel(model.mean, model.basis[..., : alpha.shape[1]], model.triangles)
+    if "discrepancy_vertex" in data:
+        field = Discrepancy(*(data[f"discrepancy_{f.name}"].values for f in fields(Discrepancy)))
+        shapes, alpha = field.added_to(shapes), np.hstack([alpha, draws("discrepancy")])
     return Faces(shapes, alpha, np.array(poses))
 
 

@@ -5,7 +5,7 @@ import io
 import json
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,14 +42,22 @@ def read_table(path: Path, columns: Sequence[str]) -> list[Row]:
 
     The header decides the separator. Title lines, empty rows and `#` comments are skipped.
     """
+    rows = read_columns(path, lambda header: columns if set(columns) <= set(header) else ())
+    if rows is None:
+        raise InputError(f"expected a text table with the header {','.join(columns)}")
+    return rows
+
+
+def read_columns(path: Path, pick: Callable[[list[str]], Sequence[str]]) -> list[Row] | None:
+    """The same, under the first line from which `pick` takes any columns, if there is one."""
     text = read_text(path)
     for separator in _SEPARATORS:
         lines = _split(text, separator)
         for at, (_, cells) in enumerate(lines):
             header = [_heading(cell) for cell in cells]
-            if set(columns) <= set(header):
+            if columns := pick(header):
                 return _rows(lines[at + 1 :], header, columns)
-    raise InputError(f"expected a text table with the header {','.join(columns)}")
+    return None
 
 
 def _split(text: str, separator: str) -> list[tuple[int, list[str]]]:

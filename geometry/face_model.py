@@ -83,7 +83,11 @@ class FaceModel(ShapeModel):
         """The model of the first `n_components` alone."""
         if not 1 <= n_components <= self.n_components:
             raise ValueError(f"choose between 1 and {self.n_components} components")
-        shapes = ShapeModel(self.mean, self.basis[..., :n_components], self.triangles)
+        return self.with_basis(self.basis[..., :n_components])
+
+    def with_basis(self, basis: np.ndarray) -> "FaceModel":
+        """The same mean and skin, varying in other ways."""
+        shapes = ShapeModel(self.mean, basis, self.triangles)
         outer = np.isin(np.arange(len(self.mean)), self.outer_vertices)
         patches = split_into_patches(shapes, self.skin, outer)
         return replace(self, basis=shapes.basis, patches=patches)

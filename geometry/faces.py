@@ -14,7 +14,7 @@ class Faces:
     """Faces in the skull's frame, in millimetres. A mesh is built only when it is asked for."""
 
     shapes: ShapeModel
-    alpha: np.ndarray  # (face, component)
+    alpha: np.ndarray  # (face, component); those of the discrepancy, if any, come last
     poses: np.ndarray  # (face, 3, 4)
 
     def __repr__(self) -> str:

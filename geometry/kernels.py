@@ -1,4 +1,4 @@
-"""Numba kernels that pose a face, cast rays at it and count its vertices in the bone.
+"""Numba kernels that pose a face, cast rays at it and find its vertices in the bone.
 
 They take plain arrays (see `Patches`), keep no state and give exact results. Kernels that call
 each other stay in this one file, because Numba's disk cache notices edits file by file.
@@ -268,18 +268,18 @@ def ray_depths(
     first: np.ndarray,
     corners: np.ndarray,
     triangles: np.ndarray,
-) -> np.ndarray:
-    """Signed distance along each direction to where its line leaves the skin.
+) -> tuple[np.ndarray, np.ndarray]:
+    """Signed distance along each direction to where its line leaves the skin, and that triangle.
 
     Of several exits, the one nearest the origin counts. It is negative when the skin lies behind
     the origin, and MISS_MM when there is none within that distance.
     """
     if origins.shape != directions.shape or origins.shape[1] != 3:
         raise ValueError("origins and directions must both have the shape (ray, 3)")
-    depths = np.full(len(origins), MISS_MM)
+    depths, hit = np.full(len(origins), MISS_MM), np.zeros((len(origins), 3), np.int64)
     size = _size(alpha, pose)
     if np.isnan(size):
-        return depths
+        return depths, hit
     spheres = _bounding_spheres(rough, slack, size, first, corners)
     frame, ray = np.empty((3, 4)), np.empty((3, 4))
     met = np.zeros(-(-len(rough) // 8) * 8, np.uint8)
@@ -318,7 +318,9 @@ def ray_depths(
                     )
                     if abs(depth) < abs(depths[r]):
                         depths[r] = depth
-    return depths
+                        for i in range(3):
+                            hit[r, i] = vertex[corners[start + triangles[t, i]]]
+    return depths, hit
 
 
 @njit(cache=True, fastmath={"contract"})
@@ -371,7 +373,7 @@ def _nearest_nodes(
 
 
 @njit(cache=True)
-def count_inside(
+def intrusions(
     alpha: np.ndarray,
     pose: np.ndarray,
     rough: np.ndarray,
@@ -382,11 +384,11 @@ def count_inside(
     vertex: np.ndarray,
     slack: np.ndarray,
     outer: np.ndarray,
-) -> np.ndarray:
-    """The number of outer skin vertices inside an envelope."""
+) -> tuple[np.ndarray, np.ndarray]:
+    """How deep, in millimetres, vertices of the outer skin lie inside an envelope, and which."""
     size = _size(alpha, pose)
     if np.isnan(size):
-        return np.array(outer.sum(), np.float64)
+        return np.full(outer.sum(), MISS_MM), vertex[outer].astype(np.int64)
     motion = np.empty((3, 4))
     _compose(to_grid, pose, motion)
     # The field changes by at most one voxel a step along each axis, so by sqrt(3) in any direction.
@@ -403,14 +405,15 @@ def count_inside(
         limit = _f32(STEPS_PER_VOXEL) * (offsets[slot] + _f32(_ROUNDING_MM) + growth * slack[slot])
         close[slot] = (_f32(at_node[slot]) < limit) & outer[slot]
 
-    count = 0
-    for slot in nodes[: _list_set(close, nodes)]:
+    count, doubtful = 0, _list_set(close, nodes)
+    depths, inside = np.empty(doubtful), np.empty(doubtful, np.int64)
+    for slot in nodes[:doubtful]:
         x, y, z = _rough_vertex(rough, slot)
         x, y, z = _moved(motion, x, y, z)
-        clearance = _interpolate(distance, x, y, z)
-        if abs(clearance) < growth * slack[slot] + _ROUNDING_MM:
+        if _interpolate(distance, x, y, z) < growth * slack[slot] + _ROUNDING_MM:
             x, y, z = _exact(vertex[slot], alpha, mean, basis)
             x, y, z = _moved(motion, x, y, z)
-            clearance = _interpolate(distance, x, y, z)
-        count += clearance < 0
-    return np.array(count, np.float64)
+            depths[count] = -_interpolate(distance, x, y, z) / voxels_per_mm
+            inside[count] = vertex[slot]
+            count += depths[count] > 0
+    return depths[:count], inside[:count]

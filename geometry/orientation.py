@@ -8,9 +8,9 @@ from scipy.spatial.transform import Rotation
 
 from faceskull.geometry.errors import InputError
 from faceskull.geometry.pose import Pose, fit_pose
-from faceskull.geometry.sites import ANCHORS, FRANKFURT_POINTS, SITES, unsided
+from faceskull.geometry.sites import ANCHORS, FEATURE_POINTS, FRANKFURT_POINTS, SITES, unsided
 
-KNOWN_POINTS = SITES | FRANKFURT_POINTS
+KNOWN_POINTS = SITES | FRANKFURT_POINTS | FEATURE_POINTS
 MIN_SITES = 6
 MIN_SPREAD_MM = 10.0  # of the sites from their best line
 SIZE_RANGE = (0.7, 1.4)  # relative to an average adult skull

@@ -82,6 +82,18 @@ FRANKFURT_POINTS: dict[str, Site] = _both_sides(
     {"por": Site((60, 0, 0), OUTWARD), "or": Site((36, 0, 78), FORWARD)}
 )
 
+# Points that only the rules for eyes, nose and mouth use; docs/inputs.md describes each.
+FEATURE_POINTS: dict[str, Site] = _both_sides(
+    {
+        "sk": Site((31, 34, 83), FORWARD),
+        "d": Site((10, 20, 84), FORWARD),
+        "ec": Site((48, 15, 70), FORWARD),
+        "dlom": Site((49, 15, 69), FORWARD),
+        "al": Site((12, -16, 87), FORWARD),
+        "canine": Site((19, -48, 90), OUTWARD),
+    }
+)
+
 # A face model names these points of its skin, which tell how it sits in the anatomical frame.
 SKIN_POINTS: dict[str, Vector] = {
     "sellion": (0, 23, 98),

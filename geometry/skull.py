@@ -30,6 +30,7 @@ class Skull:
     markers: Markers = field(repr=False)
     frame: Pose = field(repr=False)  # from the anatomical frame to the skull's
     surface: Surface = field(repr=False)
+    points: Mapping[str, np.ndarray] = field(repr=False)  # every given point that we know
     name: str = "skull"
     ignored: tuple[str, ...] = ()  # given points whose names mean nothing to us
     simulated: bool = False  # drawn from a skull model
@@ -55,7 +56,7 @@ class Skull:
         directions = [_measuring_direction(SITES[key], local[key], surface) for key in sites]
         markers = Markers(sites, np.array([known[key] for key in sites]), frame.turn(directions))
         ignored = tuple(key for key in points if key not in known)
-        return cls(vertices, triangles, markers, frame, surface, name, ignored)
+        return cls(vertices, triangles, markers, frame, surface, known, name, ignored)
 
     def keeping(self, sites: Collection[str]) -> "Skull":
         """The same skull, in the same frame, with only these markers."""

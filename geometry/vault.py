@@ -4,6 +4,7 @@ import numpy as np
 
 from faceskull.geometry.markers import Markers
 from faceskull.geometry.pose import unit
+from faceskull.geometry.sites import SITES
 from faceskull.geometry.skull import Skull
 
 BRAINCASE_CENTRE = np.array([0.0, 35.0, 10.0])  # in the anatomical frame
@@ -29,6 +30,7 @@ VAULT_SITES = _MIDLINE | {
     for side, sign in (("L", 1), ("R", -1))
 }
 
+_USUAL_RADIUS_MM = 85.0
 _RADIUS_RANGE_MM = (60, 125)
 _MIN_FACING = 0.75  # cosine between the bone's normal and the ray from the centre
 _MIN_SAG_MM = 0.04  # within 12 mm; a sphere of 500 mm radius has this much
@@ -36,13 +38,24 @@ _MAX_RISE_MM = 3.5  # within 12 mm; more means the inner table, seen through a h
 _MIN_SPACING_MM = 12.0
 
 
+def usual_position(site: str) -> np.ndarray:
+    """Roughly where a marker's or a vault site lies, in the anatomical frame."""
+    if site in SITES:
+        return np.array(SITES[site].position, float)
+    return BRAINCASE_CENTRE + _USUAL_RADIUS_MM * _ray(site)
+
+
+def _ray(site: str) -> np.ndarray:
+    azimuth, elevation = np.radians(VAULT_SITES[site])
+    return unit([np.sin(azimuth), np.tan(elevation), np.cos(azimuth)])
+
+
 def vault_markers(skull: Skull) -> Markers:
     """The vault sites whose bone is there. Holes, edges and flat cuts of a scan are left out."""
     given = skull.frame.inverse.apply(skull.markers.positions)
     names, positions, directions = [], [], []
-    for name, degrees in VAULT_SITES.items():
-        azimuth, elevation = np.radians(degrees)
-        ray = unit([np.sin(azimuth), np.tan(elevation), np.cos(azimuth)])
+    for name in VAULT_SITES:
+        ray = _ray(name)
         point = skull.surface.outermost(BRAINCASE_CENTRE, ray)
         if point is None:
             continue

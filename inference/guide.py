@@ -10,8 +10,13 @@ from functools import cached_property
 import numpy as np
 from numba import njit
 
+from faceskull.inference.quadratic import Gaussian
+from faceskull.inference.slopes import Slopes
+
 TIME_STEPS = (0.03, 0.1)  # the range; a quarter turn, pi / 2, reaches an independent draw
+KICK_STEPS = (0.3, 0.22, 0.16, 0.11, 0.07)
 MAX_PUSH = 3.0
+_ASTRAY = 2.0  # a gain in energy that the model's own slopes seldom give
 _DIVERGED = 10.0  # a gain in energy that only an unstable glide has
 
 
@@ -20,6 +25,7 @@ class Guide:
     """A Gaussian, `mean + scale @ z` with `z` standard normal, cut by soft walls.
 
     A row (b, a) of `walls` pushes back where b + a @ q is negative, harder the more it is.
+    With `slopes`, that is the density between the walls, and the Gaussian only sets the scale.
     """
 
     mean: np.ndarray
@@ -27,30 +33,58 @@ class Guide:
     walls: np.ndarray
     push: np.ndarray  # each wall's strength, up to 1
     typical: np.ndarray  # (draw, parameter): points where the posterior is thought to lie
+    slopes: Slopes | None = None
+    kick_step: float = KICK_STEPS[0]  # the time between two looks at them
+    leaps: tuple[np.ndarray, ...] = ()  # moves from one mode to another
+
+    @classmethod
+    def of(cls, gaussian: Gaussian) -> "Guide":
+        no_walls = np.empty((0, len(gaussian.mean) + 1))
+        return cls(*gaussian, no_walls, np.empty(0), gaussian.mean[None])
+
+    @property
+    def gaussian(self) -> Gaussian:
+        return Gaussian(self.mean, self.scale)
 
     def glide(
-        self, q: np.ndarray, momentum: np.ndarray, time: float, firmness: float = 1.0
+        self, q: np.ndarray, momentum: np.ndarray, time: float, gently: bool = False
     ) -> tuple[np.ndarray, float]:
         """Where a particle at `q` ends after `time`, and the log ratio for a Metropolis test.
 
-        Away from the walls this is a preconditioned Crank-Nicolson move. At a wall it bounces,
-        the more softly the lower `firmness` is.
+        In the Gaussian alone this is a preconditioned Crank-Nicolson move. The slopes bend it, and
+        at a wall it bounces. `gently` makes the walls weak and the kicks small.
         """
-        z = self._inverse_scale @ (q - self.mean)
-        z, log_ratio = _glide(
-            z, momentum, time, self._time_step, *self._white_walls, firmness * self.push
-        )
-        return self.mean + self.scale @ z, log_ratio
+        z, p = self._inverse_scale @ (q - self.mean), momentum.copy()
+        walls = self._time_step, *self._white_walls, (0.15 if gently else 1) * self.push
+        if self.slopes:
+            kicks = int(time / self.kick_step * (2.5 if gently else 1)) + 1
+            time /= kicks
+            for kick in range(kicks):
+                _glide(z, p, time if kick else time / 2, *walls)
+                p += time * (z + self.slopes(self.mean + self.scale @ z)[1] @ self.scale)
+            time /= 2
+        _glide(z, p, time, *walls)
+        return self.mean + self.scale @ z, (momentum @ momentum - p @ p) / 2
+
+    def leap(self, q: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """A symmetric proposal in another mode."""
+        return q + rng.choice([-1, 1]) * self.leaps[rng.integers(len(self.leaps))]
 
     def draws(self, count: int, rng: np.random.Generator, spread: float = 1.0) -> np.ndarray:
         """Nearly independent draws, `spread` times as wide as the guide."""
-        q, chain, burn_in = self.typical.mean(axis=0), [], 10
-        energy = self._energy(q)
+        q, chain, burn_in = self.typical[-1] if self.slopes else self.typical.mean(axis=0), [], 10
+        energy = self.energy(q)
         for momentum in spread * rng.standard_normal((burn_in + count, len(q))):
             new, log_ratio = self.glide(q, momentum, np.pi / 2)
-            new_energy = self._energy(new)
-            if new_energy - energy - log_ratio < _DIVERGED + 0.1 * energy:
+            new_energy = self.energy(new)
+            if new_energy - energy - log_ratio < (
+                _ASTRAY * spread**4 if self.slopes else _DIVERGED + 0.1 * energy
+            ):
                 q, energy = new, new_energy
+            for _ in self.leaps[:4]:
+                new_energy = self.energy(new := self.leap(q, rng))
+                if new_energy - energy < spread**2 * rng.standard_exponential():
+                    q, energy = new, new_energy
             chain.append(q)
         return np.array(chain[burn_in:])
 
@@ -60,10 +94,12 @@ class Guide:
         covariance = self.scale @ self.scale.T
         return covariance / np.sqrt(np.diag(covariance))[:, None]
 
-    def _energy(self, q: np.ndarray) -> float:
+    def energy(self, q: np.ndarray) -> float:
+        """The negative log density, less a constant."""
         z, depth = self._inverse_scale @ (q - self.mean), self._depths(q).clip(0)
         pushed = np.minimum(depth, MAX_PUSH)
-        return z @ z / 2 + self.push @ (pushed * (depth - pushed / 2))
+        between = -self.slopes(q)[0] if self.slopes else z @ z / 2
+        return between + self.push @ (pushed * (depth - pushed / 2))
 
     def _depths(self, q: np.ndarray) -> np.ndarray:
         return -self.walls[:, 0] - q @ self.walls[:, 1:].T
@@ -86,20 +122,20 @@ class Guide:
 
 @njit(cache=True, fastmath=True)
 def _glide(
-    start: np.ndarray,
-    momentum: np.ndarray,
+    z: np.ndarray,
+    p: np.ndarray,
     time: float,
     time_step: float,
     offsets: np.ndarray,
     normals: np.ndarray,
     push: np.ndarray,
-) -> tuple[np.ndarray, float]:
+) -> None:
     # Exact turns in the Gaussian alternate with kicks from the walls. The map is reversible and
     # keeps volume whatever the walls are, so only the momentum's density enters the ratio.
     steps = int(time / time_step) + 1
     step = time / steps
     cos, sin = np.cos(step / 2), np.sin(step / 2)
-    z, p, single = start.copy(), momentum.copy(), np.empty(len(start), np.float32)
+    single = np.empty(len(z), np.float32)
     for _ in range(steps):
         for k in range(len(z)):
             z[k], p[k] = cos * z[k] + sin * p[k], cos * p[k] - sin * z[k]
@@ -115,4 +151,3 @@ def _glide(
                     p[k] += kick * normals[wall, k]
         for k in range(len(z)):
             z[k], p[k] = cos * z[k] + sin * p[k], cos * p[k] - sin * z[k]
-    return z, 0.5 * (momentum * momentum - p * p).sum()

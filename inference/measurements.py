@@ -3,22 +3,25 @@
 Both halves are cut from the model's own graph, so they follow whatever an analyst has edited.
 """
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.compile.sharedvalue import SharedVariable
-from pytensor.graph import Apply, clone_replace, graph_replace, rewrite_graph
-from pytensor.graph.rewriting.basic import MergeOptimizer
+from pytensor.graph import Apply, graph_replace
 from pytensor.graph.traversal import ancestors
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.shape import Shape
 
 from faceskull.geometry.shape_model import posed_vertices
+from faceskull.inference.slopes import parts
 from faceskull.inference.space import Space
-from faceskull.models.ops import CountInside, KernelOp, RayDepths, SkinPoints
+from faceskull.models.ops import Intrusions, KernelOp, RayDepths, SkinPoints
 
 _DRAWN = ("alpha", "pose", "origins", "directions")  # the kernels' arguments that can vary
-_OUT_OF_BOUNDS = -15.0  # in place of a term's -inf, so that a fit can see which way to go
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,15 +50,12 @@ class Measured:
 class Measurements:
     """The two halves of the model behind `space`."""
 
-    def __init__(self, space: Space) -> None:
+    def __init__(self, space: Space, terms: list[TensorVariable]) -> None:
         self.space = space
-        # Each term comes with a copy of the ops of its own.
-        terms: Any = clone_replace(space.model.logp(sum=False))
-        terms = rewrite_graph(terms, include=(), custom_rewrite=MergeOptimizer())
         nodes = list(dict.fromkeys(var.owner for var in ancestors(terms) if var.owner))
         self._rays, points, self._counts = (
             [node for node in nodes if isinstance(node.op, kind)]
-            for kind in (RayDepths, SkinPoints, CountInside)
+            for kind in (RayDepths, SkinPoints, Intrusions)
         )
         measured = [node.outputs[0] for node in self._rays + points]
         self._varying = [
@@ -65,21 +65,17 @@ class Measurements:
             if name in _DRAWN
         ]
         outputs = measured + [var for _, _, var in self._varying]
-        self._measure = space.function(outputs) if outputs else lambda q: []
+        self._measure = space.function(outputs)
         self._shapes = [value.shape for value in self._measure(space.initial)[: len(measured)]]
 
-        stand_ins = [var.type() for var in measured] + [pt.dscalar() for _ in self._counts]
+        sizes = [int(np.prod(shape)) for shape in self._shapes]
+        values, inside = pt.dvector(), [pt.dvector() for _ in self._counts]
+        spans = zip(pairwise(accumulate(sizes, initial=0)), self._shapes, strict=True)
+        stand_ins = [values[start:end].reshape(shape) for (start, end), shape in spans] + inside
         replaced = measured + [node.outputs[0] for node in self._counts]
-        terms = graph_replace(terms, dict(zip(replaced, stand_ins, strict=True)))
-        total = pt.add(0.0, *(pt.where(pt.gt(t, -np.inf), t, _OUT_OF_BOUNDS).sum() for t in terms))
-        self._density = space.function([total], *stand_ins)
-        ends = np.cumsum([len(space.initial)] + [np.prod(shape) for shape in self._shapes])
+        given: Any = graph_replace(terms, dict(zip(replaced, stand_ins, strict=True)))
+        self._density = space.function(parts(given, [*space.vars, values]), values, *inside)
         self._n_parameters = len(space.initial)
-        self._parts = list(zip(ends[:-1], ends[1:], self._shapes, strict=True))
-        self._none_inside = [np.array(0.0) for _ in self._counts]
-
-    def __bool__(self) -> bool:
-        return bool(self._shapes or self._counts)
 
     def measure(self, q: np.ndarray) -> Measured:
         """Run the ops on each row of `q`."""
@@ -101,8 +97,32 @@ class Measurements:
             q, np.hstack([q[:, :0], *values]), rays, [skin(node) for node in self._counts]
         )
 
-    def logp(self, joined: np.ndarray, counts: np.ndarray | None = None) -> float:
-        """The density at parameters followed by measurements, by default with no penetration."""
-        values = [joined[start:end].reshape(shape) for start, end, shape in self._parts]
-        inside = self._none_inside if counts is None else map(np.array, counts)
-        return float(self._density(joined[: self._n_parameters], *values, *inside)[0])
+    @property
+    def density(self) -> "Density":
+        return Density(self._density, self._n_parameters, [np.empty(0) for _ in self._counts])
+
+
+@dataclass(frozen=True, eq=False)
+class Density:
+    """The log density at parameters followed by measurements, by default with no penetration."""
+
+    function: Callable[..., Any]
+    n_parameters: int
+    inside: list[np.ndarray]  # the intrusions that each op finds
+
+    def __call__(self, joined: np.ndarray) -> float:
+        return float(sum(self.parts(joined)[:2]))
+
+    def parts(self, joined: np.ndarray) -> tuple[float, float, np.ndarray]:
+        """Its smooth part, the rest, and the smooth part's gradient."""
+        return self.function(joined[: self.n_parameters], joined[self.n_parameters :], *self.inside)
+
+
+def counts_vertices(terms: list[TensorVariable]) -> bool:
+    """Whether a term asks how many vertices lie in the bone."""
+    asked = [var.owner.inputs[0] for var in ancestors(terms) if isinstance(var.owner_op, Shape)]
+    return any(isinstance(var.owner_op, Intrusions) for var in asked)
+
+
+def measures_a_face(terms: list[TensorVariable]) -> bool:
+    return any(isinstance(var.owner_op, RayDepths | SkinPoints) for var in ancestors(terms))

@@ -1,16 +1,20 @@
-"""Gaussian approximations from values of a log density alone.
+"""Gaussian approximations to a log density that is smooth in part.
 
-Differences are taken over the width of the posterior, not at a point, so kinks and bounds do no
-harm and an analyst's term needs no gradient.
+Slopes are compared over the width of the posterior, not at a point, so kinks do no harm. The part
+that has no gradient, such as a bound, is fitted from its values alone.
 """
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from itertools import count
 from typing import NamedTuple
 
 import numpy as np
+from scipy.fft import dct
 
 LogDensity = Callable[[np.ndarray], float]
+# The smooth part's value, the rough part's value, and the smooth part's gradient.
+Parts = Callable[[np.ndarray], tuple[float, float, np.ndarray]]
 
 _NODES = np.linspace(-3, 3, 9)
 _WEIGHTS = np.exp(-(_NODES**2) / 4)
@@ -23,37 +27,81 @@ class Gaussian(NamedTuple):
     scale: np.ndarray  # its covariance is scale @ scale.T
 
 
+@dataclass(frozen=True, eq=False)
+class Quadratic:
+    centre: np.ndarray
+    slope: np.ndarray
+    curvature: np.ndarray  # the negative Hessian
+
+    def __call__(self, x: np.ndarray) -> tuple[float, np.ndarray]:
+        """Its value and its gradient."""
+        offset = x - self.centre
+        bend = self.curvature @ offset
+        return offset @ (self.slope - bend / 2), self.slope - bend
+
+    def of(self, offset: np.ndarray, mapping: np.ndarray, y: np.ndarray) -> "Quadratic":
+        """The same as a function of y, where x is offset + mapping @ y."""
+        slope = self(offset + mapping @ y)[1]
+        return Quadratic(y, slope @ mapping, mapping.T @ self.curvature @ mapping)
+
+
+class Fit(NamedTuple):
+    gaussian: Gaussian
+    rough: Quadratic | None  # what stands for the rough part, if there is one
+    misfit: float  # the mean square of the smooth part's gradient that the Gaussian leaves
+
+
 def fit_gaussian(
-    logp: LogDensity,
+    parts: Parts,
     offset: np.ndarray,
     mapping: np.ndarray,
     unit_normal: np.ndarray,
     start: Gaussian,
-) -> Gaussian:
-    """Approximate the density of y that is logp(offset + mapping @ y), starting from `start`.
+) -> Fit:
+    """Approximate the density of y that `parts` gives at offset + mapping @ y, from `start`.
 
     The elements of y marked in `unit_normal` also have a standard normal prior.
     """
     mean, scale = start
+    size = len(mean)
+    # Points as far out as typical draws, whose covariance is exactly 1.
+    probes = np.sqrt(size) * dct(
+        np.diag(np.sign(np.sin(np.arange(1, size + 1) ** 2))), norm="ortho"
+    )
     for update in count(1):
         centre, directions = offset + mapping @ mean, mapping @ scale
-        slope, curvature = _quadratic(logp, centre, np.linalg.norm(directions, axis=1) + 1e-6)
+        moves = probes @ directions.T
+        _, bumps, gradients = zip(*map(parts, centre + np.vstack([moves, -moves])), strict=True)
         # In units of the current fit, where the precision is 1 once it has settled.
+        ahead, behind = np.split(np.nan_to_num(gradients, posinf=0, neginf=0) @ directions, 2)
+        slope, curvature = (
+            (ahead + behind).mean(axis=0) / 2,
+            probes.T @ (behind - ahead) / (4 * size),
+        )
+        curvature = curvature + curvature.T
+        misfit = ((ahead - slope + probes @ curvature) ** 2).sum() / size
+
+        rough = None
+        if np.any(bumps):
+            widths = np.linalg.norm(directions, axis=1) + 1e-6
+            rough = Quadratic(centre, *_quadratic(lambda x: parts(x)[1], centre, widths))
+            slope += directions.T @ rough.slope
+            curvature += directions.T @ rough.curvature @ directions
         prior = scale[unit_normal]
-        slope = directions.T @ slope - prior.T @ mean[unit_normal]
-        precisions, axes = np.linalg.eigh(directions.T @ curvature @ directions + prior.T @ prior)
+        slope -= prior.T @ mean[unit_normal]
+        precisions, axes = np.linalg.eigh(curvature + prior.T @ prior)
         # Full updates are exact for a Gaussian, but can swing back and forth for other shapes.
         rate = 1.0 if update <= 6 else 0.3
         precisions = 1 - rate + rate * np.maximum(precisions, _MAX_GROWTH**-2)
         move = rate * axes @ (axes.T @ slope / precisions)
-        floor = logp(centre) - len(mean)
-        while logp(centre + directions @ move) < floor:
+        floor = sum(parts(centre)[:2]) - size
+        while sum(parts(centre + directions @ move)[:2]) < floor:
             move /= 2
-        mean, scale = mean + scale @ move, scale @ axes / np.sqrt(precisions)
+        mean, scale = mean + scale @ move, scale @ (axes / np.sqrt(precisions)) @ axes.T
         change = max(np.abs(np.log(precisions)).max(), np.abs(move).max())
         if change < 0.3 * rate or update == _MAX_UPDATES:
             break
-    return Gaussian(mean, scale)
+    return Fit(Gaussian(mean, scale), rough, misfit)
 
 
 def _quadratic(

@@ -11,10 +11,9 @@ import xarray as xr
 from threadpoolctl import threadpool_limits
 
 from faceskull.diagnostics.convergence import MAX_RHAT, MIN_ESS, Convergence, convergence
-from faceskull.inference.approximation import draws_for_a_fit, fit_guide, refit_guide
+from faceskull.inference.approximation import GuideFitter, draws_for_a_fit
 from faceskull.inference.chains import Chains
 from faceskull.inference.interrupts import interruptible
-from faceskull.inference.measurements import Measurements
 from faceskull.inference.space import Space
 from faceskull.inference.starts import dispersed_starts
 from faceskull.inference.steps import JointMetropolis, PaperMetropolis
@@ -56,8 +55,8 @@ def sample(
     # One BLAS thread: chains have a core each, and sums must not depend on the number of cores.
     with interruptible(), threadpool_limits(1):
         point = model.initial_point(random_seed=seed)
-        measurements = Measurements(Space(model, model.continuous_value_vars, point))
-        guide = fit_guide(measurements, rng)
+        fitter = GuideFitter(Space(model, model.continuous_value_vars, point))
+        guide = fitter.fit(rng)
         options: dict[str, Any] = {"model": model, "initial_point": point}
         options |= {"thin": thin} if thin else {}
         variables = model.continuous_value_vars
@@ -71,12 +70,13 @@ def sample(
         def find_starts() -> Any:
             return initvals or dispersed_starts(step.space, guide, step.logp, chains, rng)
 
-        if isinstance(step, JointMetropolis) and measurements:
-            # A short pilot run, then thrown away, shows the guide where it was wrong.
+        if isinstance(step, JointMetropolis) and fitter.needs_walls:
+            # A short pilot run, then thrown away, shows where the walls were wrong.
             length = draws_for_a_fit(len(guide.mean)) // chains + 1
             pilot = runner.run(length, _PILOT_TUNE, find_starts(), rng, progressbar=False)
             sampled = np.array([step.space.as_vector(p) for chain in pilot.points for p in chain])
-            guide = step.guide = refit_guide(measurements, guide, sampled, rng)
+            guide = fitter.refit(guide, sampled, rng)
+            step.steer_by(guide)
 
         tune = step.default_tune_steps if tune is None else tune
         run = runner.run(min(draws, max_draws), tune, find_starts(), rng, progressbar)

@@ -41,12 +41,17 @@ class Space:
         )
 
     def function(
-        self, outputs: Sequence[TensorVariable], *inputs: TensorVariable
+        self, outputs: Sequence[TensorVariable], *inputs: TensorVariable, quick: bool = False
     ) -> Callable[..., Any]:
-        """Compile `outputs` as a function of the vector and of any further `inputs`."""
+        """Compile `outputs` as a function of the vector and of any further `inputs`.
+
+        A `quick` function is made at once, and runs slowly.
+        """
         outputs, vector = join_nonshared_inputs(self.point, outputs, self.vars, self.others)
         with self.model:
-            return compile([vector, *inputs], outputs, trust_input=True, on_unused_input="ignore")
+            mode = "FAST_COMPILE" if quick else None
+            options = {"mode": mode, "trust_input": True, "on_unused_input": "ignore"}
+            return compile([vector, *inputs], outputs, **options)
 
     def _ravel(self, point: Point) -> RaveledVars:
         return DictToArrayBijection.map({name: point[name] for name in self._names})

@@ -11,9 +11,8 @@ from pymc.step_methods.compound import Competence
 from pymc.util import get_value_vars_from_user_vars
 from pytensor.tensor import TensorVariable
 
-from faceskull.inference.approximation import fit_guide
+from faceskull.inference.approximation import GuideFitter
 from faceskull.inference.guide import Guide
-from faceskull.inference.measurements import Measurements
 from faceskull.inference.space import Point, Space
 
 
@@ -79,7 +78,7 @@ class BlockMetropolis(pm.Metropolis):
                 q, logp, accepted[i] = new, new_logp, 1
         if self.tune:
             surplus = np.bincount(kinds, accepted - self.target_rates[kinds], len(self.shares))
-            growth = np.exp(0.3 * surplus / (self.thin * self.shares))
+            growth = np.exp(0.3 * surplus / (self.thin * self.shares).clip(1e-9))
             self.scaling = np.clip(self.scaling * growth, *self.scaling_range)
         stats = {"accept": accepted.mean(), "accepted": accepted.mean(), "scaling": self.scaling[0]}
         return RaveledVars(q, q0.point_map_info), [stats]
@@ -99,34 +98,44 @@ class JointMetropolis(BlockMetropolis):
 
     name = "joint_metropolis"
     default_tune_steps = 60
-    LONG, SHORT, JUMP = range(3)
-    shares = np.array([0.7, 0.22, 0.08])
-    target_rates = np.array([0.15, 0.4, 0.3])
-    # Long glides stay long, even if a chain was stuck while it tuned.
-    scaling_range = ([1.0, 0.01, 0.01], [1.8, 0.6, 10.0])
+    LONG, SHORT, JUMP, LEAP = range(4)
+    target_rates = np.array([0.15, 0.4, 0.3, 0.3])
+    # Long glides stay long, even if a chain was stuck while it tuned. A leap has one length.
+    scaling_range = ([1.0, 0.01, 0.01, 1.0], [1.8, 0.6, 10.0, 1.0])
 
     def __init__(
         self,
         vars: Sequence[TensorVariable] | None = None,
         *,
         guide: Guide | None = None,
-        thin: int = 20,
+        thin: int | None = None,
         rng: np.random.Generator | int | None = 0,
         **kwargs: Any,
     ) -> None:
-        super().__init__(vars, scaling=[1.6, 0.5, 2.0], thin=thin, rng=rng, **kwargs)
-        self.guide = guide or fit_guide(Measurements(self.space), self.rng)
-        self._blocks = list(self.space.blocks.values())
+        super().__init__(vars, scaling=[1.6, 0.5, 2.0, 1.0], thin=1, rng=rng, **kwargs)
+        self._blocks, self._thin = list(self.space.blocks.values()), thin
+        self.steer_by(guide or GuideFitter(self.space).fit(self.rng))
+
+    def steer_by(self, guide: Guide) -> None:
+        """Take `guide`, and share out the moves to suit it."""
+        # A glide that follows the slopes costs more, and is accepted more often.
+        usual = np.array([4.5, 1, 0.5] if guide.slopes else [14, 4.4, 1.6])
+        self.default_tune_steps = 15 if guide.slopes else 60
+        moves = np.r_[usual, min(3 * len(guide.leaps), 60)]
+        self.guide, self.shares = guide, moves / moves.sum()
+        self.thin = self._thin or round(moves.sum())
 
     def propose(self, q: np.ndarray, kind: int) -> tuple[np.ndarray, float]:
         scale, rng = self.scaling[kind], self.rng
+        if kind == self.LEAP:
+            return self.guide.leap(q, rng), 0.0
         if kind == self.JUMP:
             block = self._blocks[rng.integers(len(self._blocks))]
             jump = self.guide.jumps[rng.integers(block.start, block.stop)]
             return q + scale * rng.standard_normal() * jump, 0.0
         momentum = rng.standard_normal(len(q))
         if kind == self.SHORT:
-            return self.guide.glide(q, momentum, scale * rng.random(), firmness=0.15)
+            return self.guide.glide(q, momentum, scale * rng.random(), gently=True)
         return self.guide.glide(q, momentum, scale * (0.5 + 0.5 * rng.random()))
 
 

@@ -6,54 +6,23 @@ Each wall is a row (b, a), with b + a @ q positive on the allowed side, in units
 import numpy as np
 from scipy.special import expit
 
-from faceskull.geometry.envelope import VOXEL_MM
-from faceskull.geometry.kernels import clearances
+from faceskull.geometry.envelope import Envelope
+from faceskull.geometry.regression import narrow_gaps, regress
 from faceskull.inference.measurements import DrawnSkin
 
-MAX_WALLS = 500
-_ALIKE = 0.94  # of two vertices whose clearances correlate more, one wall serves both
+_POSED = ("alpha", "pose")
 _BLUR_MM = 0.3
 _STAND_OFF = 1.0  # a soft wall must start pushing before the hard one that it stands for
 _CLIFF_MM = 2.0
 
 
-def regress(q: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Coefficients (b, a) of values = b + a @ q, a row for each column, and the residuals."""
-    middle, width = q.mean(axis=0), q.std(axis=0) + 1e-300
-    design = (q - middle) / width
-    centred = values - values.mean(axis=0)
-    slopes = np.linalg.solve(design.T @ design + 1e-8 * np.eye(q.shape[1]), design.T @ centred)
-    residuals = (centred - design @ slopes) * np.sqrt(len(q) / max(len(q) - q.shape[1] - 1, 1))
-    slopes = slopes.T / width
-    return np.column_stack([values.mean(axis=0) - slopes @ middle, slopes]), residuals
-
-
 def bone_walls(q: np.ndarray, skin: DrawnSkin) -> np.ndarray:
     """A wall for each part of the skin that comes close to the bone in the draws `q`."""
-
-    def clearance(vertices: np.ndarray, draws: slice) -> np.ndarray:
-        points = skin.vertices(vertices, draws)
-        voxels = clearances(points.reshape(-1, 3), skin.fixed["distance"], skin.fixed["to_grid"])
-        return VOXEL_MM * voxels.reshape(points.shape[:2])
-
-    def margin(gaps: np.ndarray) -> np.ndarray:
-        return gaps.mean(axis=0) / (gaps.std(axis=0) + 1e-9)
-
     outer = skin.fixed["vertex"][skin.fixed["outer"]]
     enough = slice(None, None, max(len(q) // (4 * q.shape[1] + 30), 1))
-    first_look, q = clearance(outer, slice(None, None, len(q) // 40)), q[enough]
-    gaps = clearance(outer[(margin(first_look) < 4) & (first_look.min(axis=0) < 4)], enough)
-    gaps = gaps[:, (margin(gaps) < 3.5) & (gaps.min(axis=0) < 2.5)]
-    gaps = gaps[:, np.argsort(margin(gaps))]
-
-    scores = ((gaps - gaps.mean(axis=0)) / (gaps.std(axis=0) + 1e-9)).T.astype(
-        np.float32, order="C"
-    )
-    kept: list[int] = []
-    for candidate, score in enumerate(scores):
-        if len(kept) < MAX_WALLS and (scores[kept] @ score < _ALIKE * len(q)).all():
-            kept.append(candidate)
-    walls, residuals = regress(q, gaps[:, kept])
+    faces = [skin.fixed["mean"], skin.fixed["basis"], *(skin.drawn[n][enough] for n in _POSED)]
+    gaps = narrow_gaps(*faces, outer, Envelope(skin.fixed["distance"], skin.fixed["to_grid"]))
+    walls, residuals = regress(q[enough], gaps)
     walls /= np.hypot(_BLUR_MM, residuals.std(axis=0))[:, None]
     walls[:, 0] -= _STAND_OFF
     return walls

@@ -10,7 +10,7 @@ from pytensor.tensor import TensorLike, TensorVariable
 
 from faceskull.geometry.envelope import Envelope
 from faceskull.geometry.face_model import FaceModel
-from faceskull.models.ops import CountInside, RayDepths, Sketch, SkinPoints
+from faceskull.models.ops import Intrusions, RayDepths, Sketch, SkinPoints
 
 
 def shared(array: np.ndarray) -> TensorVariable:
@@ -46,11 +46,15 @@ class Face:
         arrays = self._get("mean basis vertex slack first corners triangles")
         return RayDepths.of(self.alpha, self.pose, self._sketch, *rays, *arrays)
 
-    def count_inside(self, envelope: Envelope) -> TensorVariable:
-        """How many vertices of the outer skin lie inside the envelope."""
+    def intrusions(self, envelope: Envelope) -> TensorVariable:
+        """How deep each vertex of the outer skin that is inside the envelope lies."""
         grid = shared(envelope.distance), shared(envelope.to_grid)
         arrays = self._get("mean basis vertex slack outer")
-        return CountInside.of(self.alpha, self.pose, self._sketch, *grid, *arrays)
+        return Intrusions.of(self.alpha, self.pose, self._sketch, *grid, *arrays)
+
+    def count_inside(self, envelope: Envelope) -> TensorVariable:
+        """How many vertices of the outer skin lie inside the envelope."""
+        return self.intrusions(envelope).shape[0].astype("float64")
 
     @cached_property
     def _sketch(self) -> TensorVariable:

@@ -3,41 +3,67 @@
 from typing import Literal
 
 import pymc as pm
-from pytensor.tensor import TensorVariable
 
+from faceskull.geometry.errors import InputError
 from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.skull import Skull
 from faceskull.geometry.vault import vault_markers
 from faceskull.models import terms
+from faceskull.models.tissue.person import Person, Span
+from faceskull.models.tissue.priors import Tissue
 
 
 def face_given_skull(
     skull: Skull,
     face_model: FaceModel,
-    tissue: TensorVariable | None = None,
+    tissue: Tissue = None,
     model: Literal["default", "paper"] = "default",
+    *,
+    sex: str | None = None,
+    age: Span | None = None,
+    bmi: Span | None = None,
+    posture: str = "upright",
 ) -> pm.Model:
-    """Equation 6 of Madsen et al. (2018), as a plain `pm.Model`.
+    """The faces that `skull` could have carried, as a plain `pm.Model`.
 
-    `tissue` is the prior on depth: any PyMC distribution, made with `.dist()`, over the sites in
-    `skull.markers.names`. Without it, depths are normal, as in the 2023 T-Table.
-    `model="paper"` is the equation as printed; "default" adds sites on the forehead and vault.
+    `tissue` replaces the published depths. It is a table from `load_tissue` or `fit_tissue`, a PyMC
+    distribution made with `.dist()` over `skull.markers.names`, or a dict of those for some sites.
+    `age` and `bmi` are each a value or a range. What is not given is integrated over.
+    `model="paper"` is equation 6 of Madsen et al. (2018), as printed.
     The result's `face` attribute is the handle that further terms need.
     """
-    if model not in ("default", "paper"):
+    person = Person(sex, age, bmi, posture)
+    if model == "default":
+        return default_model(skull, face_model, tissue, person)
+    if model != "paper":
         raise ValueError(f"model must be 'default' or 'paper', not {model!r}")
-    markers = skull.markers
-    vault = vault_markers(skull) if model == "default" else None
+    if person != Person():
+        raise InputError("the paper's model takes no sex, age, BMI or posture; the default does")
+    return paper_model(skull, face_model, tissue)
 
-    with pm.Model() as posterior:
-        face = terms.shape_and_pose(face_model, skull)
-        depth = terms.ray_depths(face, markers + vault if vault else markers)
-        terms.tissue_depths(depth, markers, tissue)
-        if vault:
-            terms.tissue_depths(depth, vault, name="vault")
-        terms.symmetry(depth, markers)
+
+def default_model(skull: Skull, face_model: FaceModel, tissue: Tissue, person: Person) -> pm.Model:
+    vault = vault_markers(skull)
+    with pm.Model() as model:
+        face = model.face = terms.shape_and_pose(
+            face_model, skull, discrepancy_mm=terms.DISCREPANCY_MM
+        )
+        depth = terms.ray_depths(face, terms.clear_of_the_nose(skull) + vault)
+        scores = terms.related_depths(depth, skull.markers, vault, tissue, person)
+        offsets = terms.correspondence(face, depth, every_anchor=True)
+        penalty = terms.penetration(face, skull, softness_mm=terms.SOFTNESS_MM)
+        terms.fullness(face, scores, penalty, offsets)
+        terms.eyes(face, skull)
+        terms.mouth_width(face, skull)
+    return model
+
+
+def paper_model(skull: Skull, face_model: FaceModel, tissue: Tissue) -> pm.Model:
+    with pm.Model() as model:
+        face = model.face = terms.shape_and_pose(face_model, skull)
+        depth = terms.ray_depths(face, skull.markers)
+        terms.tissue_depths(depth, skull.markers, tissue)
+        terms.symmetry(depth, skull.markers)
         terms.penetration(face, skull)
         terms.correspondence(face, depth)
-
-    posterior.face = face
-    return posterior
+    return model

@@ -1,0 +1,52 @@
+"""Each tissue prior, swapped into the default model on a real skull: `priors.py [DATA_FOLDER]`."""
+
+import time
+
+import numpy as np
+import pymc as pm
+
+import faceskull as fs
+
+from harness import Bench, bench, header, row
+
+
+def priors(b: Bench, sites: tuple[str, ...]) -> dict[str, object]:
+    table = fs.tissue_table(sites)
+    means = np.column_stack([table.mean - 0.4 * table.sd, table.mean + table.sd])
+    sds = np.column_stack([0.6 * table.sd, table.sd])
+    apart = pm.NormalMixture.dist([0.7, 0.3], [8, 18], sigma=1)
+    return {
+        "Default": None,
+        "Gaussian": table.normal(),
+        "Gaussian mixture": pm.NormalMixture.dist([0.7, 0.3], means, sigma=sds),
+        "Log-normal": table.lognormal(),
+        "Student-t": table.student_t(4),
+        "Correlated at 0.4": table.correlated(0.4),
+        "Uniform, ±2.2 SD": pm.Uniform.dist(*(table.mean + k * table.sd for k in (-2.2, 2.2))),
+        "Gonion in two modes, 10 SD apart": {"go": apart},
+        "Fitted to the raw tables": fs.fit_tissue(*sorted(b.data.glob("data/tissue/raw_*.csv"))),
+    }
+
+
+def main(b: Bench) -> None:
+    head = b.data / "data" / "heads" / "unc-cthead"
+    skull, ict = (
+        fs.load_skull(head / "skull.ply", head / "landmarks.csv"),
+        fs.load_face_model(b.ict),
+    )
+    header("Prior", "R-hat", "Bulk ESS", "Time, as a multiple of the default's")
+    usual = None
+    for name, prior in priors(b, skull.markers.names).items():
+        # The first run of any model compiles it, which is not what is compared.
+        model = fs.face_given_skull(skull, ict, prior)
+        fs.sample(model, max_draws=5, random_seed=0, progressbar=False)
+        start = time.perf_counter()
+        result = fs.sample(fs.face_given_skull(skull, ict, prior), random_seed=1, progressbar=False)
+        taken, state = time.perf_counter() - start, fs.verdict(result).convergence
+        usual = usual or taken
+        row(name, f"{state.rhat:.4f}", f"{state.ess:.0f}", f"{taken / usual:.1f} ({taken:.0f} s)")
+
+
+if __name__ == "__main__":
+    with bench() as b:
+        main(b)

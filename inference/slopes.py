@@ -1,0 +1,75 @@
+"""A model's log density with its gradient, as far as it has one."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.gradient import NullTypeGradError
+from pytensor.graph import clone_replace, rewrite_graph
+from pytensor.graph.rewriting.basic import MergeOptimizer
+from pytensor.tensor import TensorVariable
+
+from faceskull.inference.quadratic import Gaussian, Parts, Quadratic
+from faceskull.models.hints import hints
+
+_OUT_OF_BOUNDS = -15.0  # in place of a term's -inf, so that a fit can see which way to go
+
+
+def guiding_terms(model: pm.Model) -> list[TensorVariable]:
+    """Each term's log density, or the smoother one that it offers the guide."""
+    terms = dict(zip(model.basic_RVs + model.potentials, model.logp(sum=False), strict=True))
+    for name, smooth in hints(model).smooth.items():
+        (terms[model[name]],) = model.replace_rvs_by_values([smooth])
+    # Each term comes with a copy of the ops of its own.
+    merged: Any = clone_replace(list(terms.values()))
+    return list(rewrite_graph(merged, include=(), custom_rewrite=MergeOptimizer()))
+
+
+def parts(terms: list[TensorVariable], inputs: list[TensorVariable]) -> list[Any]:
+    """The sum of the smooth terms, that of the rest and of any bounds, and the first's gradient."""
+
+    def gradient(total: TensorVariable) -> Any:
+        try:
+            slopes: Any = pt.grad(total, inputs, disconnected_inputs="ignore")
+        except (NotImplementedError, NullTypeGradError):
+            return None
+        return pt.concatenate([slope.ravel() for slope in slopes])
+
+    smooth = [pt.where(pt.gt(term, -np.inf), term, 0.0).sum() for term in terms]
+    rough = [pt.where(pt.gt(term, -np.inf), 0.0, _OUT_OF_BOUNDS).sum() for term in terms]
+    if (slope := gradient(pt.add(0.0, *smooth))) is None:
+        rough += [term for term in smooth if gradient(term) is None]
+        smooth = [term for term in smooth if term not in rough]
+        slope = gradient(pt.add(0.0, *smooth))
+    return [pt.add(0.0, *smooth), pt.add(0.0, *rough), slope]
+
+
+@dataclass(frozen=True, eq=False)
+class Slopes:
+    """The smooth part of a density, and a quadratic that stands for any other part."""
+
+    parts: Parts
+    rough: Quadratic | None
+
+    def __call__(self, q: np.ndarray) -> tuple[float, np.ndarray]:
+        """The log density and its gradient."""
+        logp, _, gradient = self.parts(q)
+        if self.rough:
+            value, slope = self.rough(q)
+            return logp + value, gradient + slope
+        return logp, gradient
+
+    def gaussian(self, draws: np.ndarray, last: Gaussian) -> Gaussian:
+        """The Gaussian whose scale suits both the spread of `draws` and the gradients there.
+
+        That is their geometric mean, as in nutpie. For a Gaussian it is exact from few draws.
+        """
+        gradients = np.nan_to_num([self(draw)[1] for draw in draws], posinf=0, neginf=0)
+        white = np.linalg.solve(last.scale, draws.T), (gradients @ last.scale).T
+        # A little of the last fit stays in, in case the draws have hardly moved.
+        spread, stiffness = (np.cov(rows) + 0.02 * np.eye(len(rows)) for rows in white)
+        root = np.linalg.cholesky(spread)
+        ratios, axes = np.linalg.eigh(root.T @ stiffness @ root)
+        return Gaussian(draws.mean(axis=0), last.scale @ root @ axes * ratios.clip(0.01) ** -0.25)

@@ -1,0 +1,184 @@
+"""How deep the tissue is at each site, and how those depths go together."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorLike, TensorVariable
+
+from faceskull.geometry.errors import InputError
+from faceskull.geometry.markers import Markers
+from faceskull.models.face import shared
+from faceskull.models.hints import hints
+from faceskull.models.record import keep, record_assumptions
+from faceskull.models.terms.factors import factor, measured_sites, observe, rows
+from faceskull.models.tissue import scores
+from faceskull.models.tissue.person import Person
+from faceskull.models.tissue.priors import Swap, Tissue, swaps_of, table_of
+from faceskull.models.tissue.published import MARKER_SD_MM
+from faceskull.models.tissue.scores import Scores
+from faceskull.models.tissue.shape import mode_shifts, unbounded
+from faceskull.models.tissue.table import TissueTable, tissue_table
+
+
+def tissue_depths(
+    depth: TensorVariable, markers: Markers, prior: Tissue = None, name: str = "tissue"
+) -> None:
+    """The skin lies a plausible distance above each marker, one by one (equation 7).
+
+    Depths are normal, unless `prior` gives a site a mixture or a PyMC distribution.
+    """
+    if sites := markers.among(measured_sites()).names:
+        swaps = list(swaps_of(prior, markers.names))
+        mean, sd = _moments(name, table_of(prior, sites), swaps)
+        _marginals(name, depth, sites, pm.logp(pm.Normal.dist(mean, sd), depth[rows(sites)]), swaps)
+
+
+def symmetry(depth: TensorVariable, markers: Markers, sd_mm: TensorLike = 1.0) -> None:
+    """Left and right have similar depths (equation 8)."""
+    if sides := _sides(markers):
+        left, right = (depth[rows(side)] for side in sides)
+        factor("symmetry", pm.Normal.dist(0, sd_mm), left - right, "pair")
+
+
+def related_depths(
+    depth: TensorVariable,
+    markers: Markers,
+    vault: Markers,
+    prior: Tissue = None,
+    person: Person | None = None,
+    marker_sd_mm: float = MARKER_SD_MM,
+) -> Scores:
+    """Depths that are skewed, and full or thin together, as they are in people.
+
+    `tissue` and `vault` hold each site's own density: log-normal, unless `prior` says otherwise.
+    `symmetry` and `dependence` are a Gaussian copula, which ties the sites and changes none of
+    those densities. A multivariate `prior` ties the markers itself.
+    """
+    marked, above = (group.among(measured_sites()).names for group in (markers, vault))
+    sites = marked + above
+    table, correlation = table_of(prior, sites).of_person(person or Person(), marker_sd_mm)
+    is_table = isinstance(prior, TissueTable)
+    swaps = list(swaps_of(table, sites) if is_table else swaps_of(prior, markers.names))
+    if person not in (None, Person()) and not (is_table or isinstance(prior, Mapping | None)):
+        raise InputError(
+            "sex, age, BMI and posture shift a table of depths, not a PyMC distribution. "
+            "Make the distribution from table.of_person(person)[0]"
+        )
+
+    record_assumptions(
+        table.name if is_table or not swaps else "your own prior", person or Person()
+    )
+
+    parts, moments = [], []
+    for name, group in (("tissue", marked), ("vault", above)):
+        if group:
+            own = [swap for swap in swaps if set(swap.sites) & set(group)]
+            mean, sd = _moments(name, table.at(group), own)
+            part, slope = scores.lognormal(depth[rows(group)], mean, sd)
+            _marginals(name, depth, group, pm.logp(pm.Normal.dist(), part) + pt.log(slope), own)
+            parts.append(part)
+            moments.append([mean.get_value(), sd.get_value()])
+    ranks = usual = pt.concatenate(parts)
+
+    if swaps and swaps[0].is_joint:
+        left, right = ([sites.index(site) for site in side] for side in _sides(markers) or [(), ()])
+        symmetry(depth, markers, table.sd[left] * np.sqrt(2 - 2 * correlation[left, right]))
+        count, draws = len(marked), swaps[0].draws
+        correlation[:count], correlation[:, :count] = 0, 0
+        correlation[:count, :count] = np.eye(count)
+        _copula(ranks, sites, correlation)
+        if draws is not None:
+            correlation[:count, :count] = np.corrcoef(draws.T)
+    else:
+        for swap in swaps:
+            at, kept = _overlap(swap, sites)
+            own_scores = scores.tabulated(_padded(depth, swap), swap)
+            ranks = ranks[at].set(own_scores[kept])
+        _copula(ranks, sites, correlation, _sides(markers))
+    return Scores(sites, usual, *np.hstack(moments), correlation)
+
+
+def _copula(
+    ranks: TensorVariable,
+    sites: Sequence[str],
+    correlation: np.ndarray,
+    sides: Sequence[Sequence[str]] = (),
+) -> None:
+    excess = shared(np.linalg.inv(correlation) - np.eye(len(sites)))
+    logp = -(ranks @ excess @ ranks + shared(np.linalg.slogdet(correlation)[1])) / 2
+    if sides:
+        left, right = (ranks[rows(side, sites)] for side in sides)
+        r = shared(correlation[tuple([sites.index(site) for site in side] for side in sides)])
+        pairs = -((right - r * left) ** 2 / (1 - r**2) - right**2 + pt.log1p(-(r**2))) / 2
+        observe("symmetry", pairs, "pair")
+        logp -= pairs.sum()
+    observe("dependence", logp)
+
+
+def _sides(markers: Markers) -> list[list[str]]:
+    """The left sites and the right ones, of the pairs that the model measures."""
+    pairs = markers.among(measured_sites()).pairs
+    if pairs:
+        pm.modelcontext(None).add_coord("pair", pairs)
+    return [[f"{pair}_{side}" for pair in pairs] for side in "LR" if pairs]
+
+
+def _dim(name: str) -> str:
+    return "marker" if name == "tissue" else f"{name}_marker"
+
+
+def _moments(name: str, table: TissueTable, swaps: Sequence[Swap]) -> list[TensorVariable]:
+    """Each site's mean and SD, as data. They can be set only where the density follows them."""
+    pm.modelcontext(None).add_coord(_dim(name), table.sites)
+    moments = {f"{name}_mean": table.mean, f"{name}_sd": table.sd}
+    if not swaps:
+        return [pm.Data(key, values, dims=_dim(name)) for key, values in moments.items()]
+    mean, sd = moments.values()
+    for swap in swaps:
+        at, kept = (index.get_value() for index in _overlap(swap, table.sites))
+        if swap.draws is not None:
+            mean[at], sd[at] = swap.draws.mean(axis=0)[kept], swap.draws.std(axis=0)[kept]
+    return [shared(keep(key, values, _dim(name)).data) for key, values in moments.items()]
+
+
+def _marginals(
+    name: str,
+    depth: TensorVariable,
+    sites: Sequence[str],
+    logp: TensorVariable,
+    swaps: Sequence[Swap],
+) -> None:
+    smooth, told = logp, hints()
+    for swap in swaps:
+        if swap.is_joint and swap.sites != sites:
+            raise ValueError(
+                f"the face model does not reach every marker. Give the joint {name} prior over the "
+                f"others alone, with skull.keeping({list(sites)})"
+            )
+        values, (at, kept) = _padded(depth, swap), _overlap(swap, sites)
+        own, softer = pm.logp(swap.dist, values), unbounded(swap, values)
+        logp, smooth = (
+            new if swap.sites == sites else old[at].set(new[kept])
+            for old, new in ((logp, own), (smooth, own if softer is None else softer))
+        )
+        told.smooth[name] = smooth
+        for shift in mode_shifts(swap):
+            if shift.keys() <= set(sites):
+                told.leaps.append(np.array([shift.get(site, 0.0) for site in measured_sites()]))
+    observe(name, logp, _dim(name))
+
+
+def _overlap(swap: Swap, sites: Sequence[str]) -> tuple[TensorVariable, TensorVariable]:
+    """Where the sites that are in both stand among `sites`, and among the swap's."""
+    both = [site for site in swap.sites if site in sites]
+    return rows(both, sites), rows(both, swap.sites)
+
+
+def _padded(depth: TensorVariable, swap: Swap) -> TensorVariable:
+    """The depths at the swap's sites. One that isn't measured gets a stand-in, to be dropped."""
+    at, kept = _overlap(swap, measured_sites())
+    if set(swap.sites) <= set(measured_sites()):
+        return depth[at]
+    return shared(tissue_table(swap.sites).mean)[kept].set(depth[at])

@@ -1,0 +1,130 @@
+"""A face, and how it sits on the skull: equations 2, 9 and 10 of Madsen et al. (2018)."""
+
+import logging
+from functools import lru_cache
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
+from pytensor.tensor import TensorVariable
+
+from faceskull.geometry.discrepancy import Discrepancy
+from faceskull.geometry.envelope import Envelope
+from faceskull.geometry.errors import blaming
+from faceskull.geometry.face_model import FaceModel
+from faceskull.geometry.markers import Markers
+from faceskull.geometry.orientation import require_enough_sites
+from faceskull.geometry.pose import Pose
+from faceskull.geometry.sites import ANCHORS, HEAD_CENTRE, SITES
+from faceskull.geometry.skull import Skull
+from faceskull.models.face import Face, shared
+from faceskull.models.ops import PoseMatrix
+from faceskull.models.record import record_case, record_discrepancy, record_unreached
+from faceskull.models.terms.factors import measured_sites, observe, rows
+from faceskull.models.tissue.double_counting import intrusion_cost
+
+log = logging.getLogger("faceskull")
+SOFTNESS_MM = 0.3  # of the default model's penalty
+_USUAL_DEPTH_MM = 10.0  # near enough to tell which part of the skin lies over a site
+
+
+def shape_and_pose(
+    face_model: FaceModel,
+    skull: Skull,
+    rotation_sd: float = 0.15,
+    translation_sd_mm: float = 10.0,
+    discrepancy_mm: float = 0.0,
+) -> Face:
+    """A face from the shape model (equation 2), loosely placed where the markers put the head.
+
+    `discrepancy_mm` is the size of a smooth field for what the shape model cannot express.
+    """
+    record_case(skull, face_model)
+    upright = face_model.anatomical_pose
+    alpha = pm.Normal("alpha", 0, 1, dims="component", shape=face_model.n_components)
+    if discrepancy_mm:
+        field, face_model = _with_discrepancy(face_model, discrepancy_mm)
+        record_discrepancy(field)
+        bumps = pm.Normal("discrepancy", 0, 1, dims="bump", shape=len(field.width))
+        alpha = pt.concatenate([alpha, bumps])
+    rotation = pm.Normal("rotation", 0, rotation_sd, dims="axis", shape=3)
+    translation = pm.Normal("translation", 0, translation_sd_mm, dims="axis", shape=3)
+    centre = pm.Data("centre", upright.inverse.apply(HEAD_CENTRE), dims="axis")
+    reference = pm.Data("reference_pose", (skull.frame @ upright).matrix, dims=("axis", "column"))
+    return Face(face_model, alpha, PoseMatrix.of(rotation, translation, centre, reference))
+
+
+@lru_cache(maxsize=1)
+def _with_discrepancy(face_model: FaceModel, sd_mm: float) -> tuple[Discrepancy, FaceModel]:
+    field = Discrepancy.on(face_model, sd_mm)
+    return field, face_model.with_basis(field.added_to(face_model).basis)
+
+
+def ray_depths(face: Face, sites: Markers) -> TensorVariable:
+    """How far the skin lies above each site.
+
+    Sites beyond the edge of the face model are left out, of this term and of those that use it.
+    """
+    sites = _within_reach(face.face_model, sites)
+    pm.modelcontext(None).add_coord("site", sites.names)
+    positions = pm.Data("site_position", sites.positions, dims=("site", "axis"))
+    directions = pm.Data("site_direction", sites.directions, dims=("site", "axis"))
+    return pm.Deterministic("depth", face.depths(positions, directions), dims="site")
+
+
+def _within_reach(face_model: FaceModel, sites: Markers) -> Markers:
+    placed = Pose.from_matrix(pm.modelcontext(None)["reference_pose"].get_value())
+    covered = face_model.covers(
+        placed.inverse.apply(sites.positions + _USUAL_DEPTH_MM * sites.directions)
+    )
+    reached = list(compress(sites.names, covered))
+    if not covered.all():
+        beyond = list(compress(sites.names, ~covered))
+        message = f"{face_model.name} does not reach these sites: {', '.join(beyond)}"
+        with blaming(f"{message}. Without them"):
+            require_enough_sites([name for name in reached if name in SITES])
+        log.warning("%s. They are left out.", message)
+        record_unreached(beyond)
+    return sites.among(reached)
+
+
+class Penalty(NamedTuple):
+    envelope: Envelope
+    cost: float
+    softness_mm: float
+
+
+def penetration(face: Face, skull: Skull, cost: float = 1.0, softness_mm: float = 0.0) -> Penalty:
+    """Each vertex of skin inside the skull makes a face less likely (equation 9).
+
+    With `softness_mm`, a vertex costs nothing at the surface, and `cost` more for each such
+    distance deeper in. That form has a gradient.
+    """
+    if softness_mm:
+        inside = intrusion_cost(face.intrusions(skull.envelope) / softness_mm).sum()
+    else:
+        inside = face.count_inside(skull.envelope)
+    pm.Potential("penetration", -cost * inside)
+    return Penalty(skull.envelope, cost, softness_mm)
+
+
+def correspondence(
+    face: Face, depth: TensorVariable, sd_mm: float | None = None, every_anchor: bool = False
+) -> TensorVariable:
+    """The ray from below the nasal spine meets the skin where nose and lip join (equation 10).
+
+    The SD is the paper's 1 mm. Without `ss`, or with `every_anchor`, each marked anchor is tied
+    to its point of the skin, with 3 mm. Gives the offsets, (anchor, 3), in SDs.
+    """
+    model = pm.modelcontext(None)
+    marked = [site for site in ANCHORS if site in measured_sites()]
+    sites, usual_sd = (["ss"], 1.0) if "ss" in marked and not every_anchor else (marked, 3.0)
+    model.add_coord("anchor", sites)
+    at, sd = rows(sites), shared(np.array(sd_mm or usual_sd, float))
+    hits = model["site_position"][at] + depth[at, None] * model["site_direction"][at]
+    offsets = (hits - face.points([ANCHORS[site] for site in sites])) / sd
+    logp = -(offsets**2).sum(axis=1) / 2 - pt.log(sd * np.sqrt(2 * np.pi))
+    observe("correspondence", logp, "anchor")
+    return offsets

@@ -1,0 +1,1 @@
+"""What is known of soft-tissue depths, before any skull is seen."""
