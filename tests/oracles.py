@@ -57,3 +57,11 @@ def assert_same_distribution(first, second):
     for power in (1, 2):
         a, b = ((np.asarray(draws) - centre) ** power for draws in (first, second))
         assert_mean(a, *mean_and_error(b))
+
+
+def term_values(model, point):
+    terms = model.basic_RVs + model.potentials
+    values = model.compile_fn(
+        model.logp(terms, sum=False), inputs=model.value_vars, mode="FAST_COMPILE"
+    )
+    return {term.name: value.sum() for term, value in zip(terms, values(point), strict=True)}

@@ -8,6 +8,7 @@ import xarray as xr
 from numpy.testing import assert_allclose
 
 import faceskull as fs
+from faceskull.geometry.pose import Pose
 
 from oracles import trimesh_depths
 
@@ -21,7 +22,7 @@ def test_a_saved_result_opens_whole(result, face_model, bone, tmp_path):
     loaded = fs.load_result(tmp_path / "posterior.nc")
     xr.testing.assert_equal(loaded, result)
     assert az.from_netcdf(tmp_path / "posterior.nc").attrs["random_seed"] == "1"
-    assert fs.provenance(loaded)["format_version"] == 1
+    assert fs.provenance(loaded)["format_version"] == 2
     assert fs.skull_mesh(loaded).volume == pytest.approx(bone[0].volume, rel=0.01)
     sizes = [array.size for node in loaded.subtree for array in node.data_vars.values()]
     assert max(sizes) < face_model.basis.size, "the basis must stay out of the file"
@@ -53,11 +54,17 @@ def test_another_face_model_is_refused(result, face_model):
         fs.faces(with_provenance(result, facts))
 
 
-def test_a_result_with_only_the_first_releases_provenance_opens(result, face_model):
+def test_a_result_in_the_first_format_opens(result, face_model, tmp_path):
     identity = {"name": "a head", "source": "builtin", "checksum": face_model.checksum}
     old = with_provenance(result, {"format_version": 1, "skull": "a.ply", "face_model": identity})
-    assert_allclose(fs.faces(old)[5].vertices, fs.faces(result, face_model)[5].vertices)
-    assert fs.verdict(old).converged
+    old["posterior"] = old["posterior"].to_dataset().drop_vars(["discrepancy", "fullness", "bump"])
+    old["constant_data"] = old["constant_data"].to_dataset().drop_dims(["bump", "assumptions_byte"])
+    old.to_netcdf(tmp_path / "posterior.nc")
+
+    loaded, new = fs.load_result(tmp_path / "posterior.nc"), fs.faces(result, face_model)
+    expected = Pose.from_matrix(new.poses[5]).apply(face_model.vertices(new.alpha[5, :12]))
+    assert_allclose(fs.faces(loaded)[5].vertices, expected, atol=1e-9)
+    assert fs.verdict(loaded).converged
 
 
 def test_foreign_damaged_and_newer_files_are_refused(tmp_path):

@@ -91,7 +91,7 @@ def test_a_glide_keeps_the_guides_energy(seed):
     turned, free_ratio = free.glide(q, momentum, 1.3)
     assert_allclose(turned - mean, np.cos(1.3) * (q - mean) + np.sin(1.3) * momentum, atol=1e-9)
     assert free_ratio == pytest.approx(((turned - mean) ** 2 - (q - mean) ** 2).sum() / 2)
-    assert log_ratio == pytest.approx(guide._energy(end) - guide._energy(q), rel=0.1, abs=0.3)
+    assert log_ratio == pytest.approx(guide.energy(end) - guide.energy(q), rel=0.1, abs=0.3)
 
 
 @given(seeds)
@@ -100,10 +100,11 @@ def test_the_gaussian_fit_is_exact_for_a_gaussian(seed):
     sparse = rng.normal(size=(4, 12)) * (rng.random((4, 12)) < 0.3)
     precision, mean = sparse.T @ sparse + np.diag(rng.uniform(0.01, 50, 12)), rng.normal(0, 5, 12)
 
-    def logp(x):
-        return -(x - mean) @ precision @ (x - mean) / 2
+    def parts(x):
+        logp, slope = -(x - mean) @ precision @ (x - mean) / 2, precision @ (mean - x)
+        return (logp, 0, slope) if seed % 2 else (0, logp, 0 * slope)  # or from values alone
 
     start = Gaussian(np.zeros(12), 0.02 * np.eye(12))
-    fit = fit_gaussian(logp, np.zeros(12), np.eye(12), np.zeros(12, bool), start)
+    fit = fit_gaussian(parts, np.zeros(12), np.eye(12), np.zeros(12, bool), start).gaussian
     assert_allclose(fit.mean, mean, atol=1e-5)
     assert_allclose(fit.scale @ fit.scale.T, np.linalg.inv(precision), atol=1e-5)

@@ -18,7 +18,7 @@ VARIABLES = ("alpha", "rotation", "translation", "depth")
 
 def test_a_result_holds_the_contracts_variables_and_every_term(result, model):
     assert fs.verdict(result).converged
-    assert set(result.posterior.data_vars) == set(VARIABLES)
+    assert set(result.posterior.data_vars) == {*VARIABLES, "discrepancy", "fullness"}
     assert result.posterior["alpha"].dims == ("chain", "draw", "component")
     assert result.posterior["depth"].dims == ("chain", "draw", "site")
     assert result.log_likelihood["tissue"].dims == ("chain", "draw", "marker")

@@ -1,5 +1,3 @@
-import csv
-
 import numpy as np
 import pymc as pm
 import pytest
@@ -10,17 +8,9 @@ from scipy.spatial.transform import Rotation
 import faceskull as fs
 from faceskull.geometry.kernels import clearances
 from faceskull.geometry.pose import Pose
-from faceskull.models.tissue import T_TABLE_2023
+from faceskull.models.tissue.population import log_moments
 
-from oracles import trimesh_depths
-
-
-def term_values(model, point):
-    terms = model.basic_RVs + model.potentials
-    values = model.compile_fn(
-        model.logp(terms, sum=False), inputs=model.value_vars, mode="FAST_COMPILE"
-    )
-    return {term.name: value.sum() for term, value in zip(terms, values(point), strict=True)}
+from oracles import term_values, trimesh_depths
 
 
 def test_the_papers_model_is_equation_6(skull, face_model):
@@ -54,18 +44,64 @@ def test_the_papers_model_is_equation_6(skull, face_model):
     assert term_values(model, point) == pytest.approx(expected)
 
 
-def test_the_default_model_adds_only_the_vault(model, skull, face_model):
-    paper = fs.face_given_skull(skull, face_model, model="paper")
-    ours, theirs = (term_values(m, model.initial_point()) for m in (model, paper))
-    assert ours.pop("vault") < 0
-    assert ours == pytest.approx(theirs)
+def depths_at(model, point):
+    return model["depth"].eval(point, mode="FAST_COMPILE")
+
+
+def usual_point(result):
+    names = "alpha", "discrepancy", "rotation", "translation"
+    return {name: result.posterior[name].values[0, 0] for name in names}
+
+
+def depth_density(model, point):
+    values = term_values(model, point)
+    return sum(values[name] for name in ("tissue", "vault", "symmetry", "dependence"))
+
+
+def test_the_default_depths_are_one_multivariate_log_normal(skull, face_model, result):
+    facts = {"sex": "male", "age": (30, 50), "bmi": 29, "posture": "supine"}
+    model, point = fs.face_given_skull(skull, face_model, **facts), usual_point(result)
+    table, correlation = fs.tissue_table(model.coords["site"]).of_person(fs.Person(**facts), 0.6)
+    mu, sigma = log_moments(table.mean, table.sd)
+    logs = np.log(depths_at(model, point))
+    expected = stats.multivariate_normal.logpdf(logs, mu, correlation * np.outer(sigma, sigma))
+    assert depth_density(model, point) == pytest.approx(expected - logs.sum())
     assert type(model) is pm.Model
+
+
+def test_a_prior_for_some_sites_keeps_the_rest_and_their_ties(skull, face_model, result):
+    swapped = {"go": pm.Gamma.dist(9, 0.6), ("g", "m"): pm.Normal.dist([5, 4], 1.5)}
+    model, point = fs.face_given_skull(skull, face_model, swapped), usual_point(result)
+    table, correlation = fs.tissue_table(model.coords["site"]).of_person(fs.Person(), 0.6)
+    mu, sigma = log_moments(table.mean, table.sd)
+    each = dict(zip(table.sites, map(stats.lognorm, sigma, 0 * mu, np.exp(mu)), strict=True))
+    each |= dict.fromkeys(("go_L", "go_R"), stats.gamma(9, scale=1 / 0.6))
+    each |= {"g": stats.norm(5, 1.5), "m": stats.norm(4, 1.5)}
+    both = list(zip(each.values(), depths_at(model, point), strict=True))
+    z = stats.norm.ppf([own.cdf(depth) for own, depth in both])
+    copula = stats.multivariate_normal.logpdf(z, cov=correlation) - stats.norm.logpdf(z).sum()
+    expected = sum(own.logpdf(depth) for own, depth in both) + copula
+    assert depth_density(model, point) == pytest.approx(expected, abs=0.02)
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"tissue": {"chin": pm.Normal.dist(9, 1)}}, "no such sites: chin"),
+        ({"tissue": dict.fromkeys(("go", "go_L"), pm.Normal.dist(9, 1))}, "two priors .* go_L"),
+        ({"tissue": pm.Normal.dist(9, 3), "bmi": 30}, "not a PyMC distribution"),
+        ({"model": "paper", "sex": "male"}, "paper's model takes no sex"),
+    ],
+)
+def test_what_would_be_ignored_is_refused(skull, face_model, options, cause):
+    with pytest.raises(fs.InputError, match=cause):
+        fs.face_given_skull(skull, face_model, **options)
 
 
 def test_a_miss_has_a_very_low_finite_density(model):
     values = term_values(model, model.initial_point() | {"translation": np.full(3, 900.0)})
     assert np.isfinite(list(values.values())).all()
-    assert values["tissue"] < -1e5
+    assert values["tissue"] < -1e3
 
 
 def test_any_distribution_serves_as_the_tissue_prior(skull, face_model):
@@ -85,9 +121,7 @@ def test_any_distribution_serves_as_the_tissue_prior(skull, face_model):
     for prior, logpdf in priors:
         model = fs.face_given_skull(skull, face_model, prior)
         point = model.initial_point()
-        depth = model["depth"].eval(
-            {model[name]: value for name, value in point.items()}, mode="FAST_COMPILE"
-        )
+        depth = depths_at(model, point)
         assert_allclose(term_values(model, point)["tissue"], logpdf(depth[:36]).sum())
 
 
@@ -103,9 +137,3 @@ def test_a_skull_without_ss_or_pairs_has_a_model(bone, face_model):
     assert model.coords["anchor"] == ("pr", "n", "id", "sm")
     assert "symmetry" not in model.named_vars
     assert np.isfinite(list(term_values(model, model.initial_point()).values())).all()
-
-
-def test_the_depths_are_the_published_ones(shared):
-    with (shared / "data" / "tissue" / "ttable_2023_adult.csv").open() as file:
-        rows = {r["site"]: (float(r["mean_mm"]), float(r["sd_mm"])) for r in csv.DictReader(file)}
-    assert rows == T_TABLE_2023

@@ -3,11 +3,13 @@ import pytensor
 import pytensor.tensor as pt
 import pytest
 from numpy.testing import assert_allclose
+from pytensor.gradient import verify_grad
 from scipy.ndimage import map_coordinates
 
 import faceskull as fs
 from faceskull.geometry.kernels import MISS_MM, pose_matrix
 from faceskull.models.face import Face
+from faceskull.models.ops import PoseMatrix
 
 from oracles import trimesh_depths
 
@@ -83,3 +85,21 @@ def test_wild_parameters_give_numbers(face_model, skull, wild):
         depths, inside, _ = measure(*arguments)
         assert np.isfinite(depths).all()
         assert np.isfinite(inside)
+
+
+@pytest.mark.parametrize("measure", ["points", "depths", "intrusions"])
+def test_gradients_equal_differences(face_model, skull, measure):
+    rng, reference = np.random.default_rng(0), (skull.frame @ face_model.anatomical_pose).matrix
+
+    def measured(alpha, rotation, translation, *rays):
+        pose = PoseMatrix.of(rotation, translation, np.array([1.0, 20, 25]), reference)
+        face = Face(face_model, alpha, pose)
+        if measure == "intrusions":
+            return (face.intrusions(skull.envelope) ** 2).sum()
+        return face.depths(*rays) if rays else face.points(["subnasale", 7])
+
+    at = [rng.normal(size=12), rng.normal(0, 0.1, 3), rng.normal(0, 2, 3)]
+    if measure == "depths":
+        at += [skull.markers.positions[::5], 2 * skull.markers.directions[::5]]
+    assert measured(*map(pt.as_tensor, at)).eval(mode="FAST_COMPILE").any()
+    verify_grad(measured, at, rng=rng, eps=1e-7, n_tests=1, mode="FAST_COMPILE")
