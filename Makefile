@@ -22,7 +22,7 @@ example: install
 	$(BIN)/python examples/swap_prior.py out/example
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

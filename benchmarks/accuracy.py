@@ -5,8 +5,10 @@ from pathlib import Path
 
 import numpy as np
 import pymc as pm
+import trimesh
 
 import faceskull as fs
+from faceskull.geometry.pose import Pose
 
 from harness import Bench, bench, header, row
 
@@ -20,14 +22,16 @@ def posed_mean_face(b: Bench, head: Path, out: Path) -> None:
         fs.load_skull(head / "skull.ply", head / "landmarks.csv"),
         fs.load_face_model(b.ict),
     )
-    rigid = ict.with_basis(0 * ict.basis[..., :1])
-    with pm.Model():
-        face = fs.terms.shape_and_pose(rigid, skull)
+    with pm.Model() as model:
+        rigid = ict.with_basis(0 * ict.basis[..., :1])
+        face = fs.terms.shape_and_pose(rigid, skull, rotation_unit=0.01)
         depth = fs.terms.ray_depths(face, skull.markers)
         fs.terms.tissue_depths(depth, skull.markers)
         fs.terms.correspondence(face, depth)
-        result = fs.sample(max_draws=300, random_seed=1, progressbar=False)
-    fs.save_reconstruction(result, out, 0, rigid)
+        mode = pm.find_MAP(progressbar=False, jitter=False)
+    pose = face.pose.eval({model[name]: mode[name] for name in ("rotation", "translation")})
+    out.mkdir()
+    trimesh.Trimesh(Pose.from_matrix(pose).apply(ict.mean), ict.triangles).export(out / "mean.ply")
 
 
 def main(b: Bench) -> None:

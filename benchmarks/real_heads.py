@@ -17,8 +17,21 @@ def mean_skin(result: xr.DataTree, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
     return draws.mean(axis=(0, 1)), az.mcse(draws, chain_axis=0, draw_axis=1)
 
 
+def fullness(result: xr.DataTree) -> str:
+    values = result["posterior"].get("fullness")
+    return "" if values is None else f"{values.mean():+.2f} ± {values.std():.2f}"
+
+
 def main(b: Bench) -> None:
-    header("Skull", "Model", "R-hat", "Bulk ESS", "Poses differ by, mm", "In standard errors")
+    header(
+        "Skull",
+        "Model",
+        "R-hat",
+        "Bulk ESS",
+        "Poses differ by, mm",
+        "In standard errors",
+        "Fullness",
+    )
     for seed, head in enumerate(b.heads):
         moved, pose = b.moved(head, seed)
         for model in ("default", "paper"):
@@ -37,6 +50,7 @@ def main(b: Bench) -> None:
                 ", ".join(f"{state.ess:.0f}" for state in states),
                 f"{np.linalg.norm(first - second, axis=1).mean():.2f}",
                 f"{np.sqrt((z**2).mean()):.2f} (largest {np.abs(z).max():.1f})",
+                fullness(results[0]),
             )
 
 

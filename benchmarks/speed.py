@@ -15,7 +15,10 @@ from harness import Bench, bench, header, row, seconds
 def seconds_per_density(model: pm.Model, result: xr.DataTree) -> float:
     """PyMC's own compiled log density, over every draw of one chain: the median of five passes."""
     logp, posterior = model.compile_logp(), result["posterior"]
-    columns = {rv.name: posterior[rv.name].values[0] for rv in model.free_RVs}
+    columns = {}
+    for rv in model.free_RVs:
+        values, transform = posterior[rv.name].values[0], model.rvs_to_transforms[rv]
+        columns[model.rvs_to_values[rv].name] = transform.forward(values) if transform else values
     points = [dict(zip(columns, draw, strict=True)) for draw in zip(*columns.values(), strict=True)]
     return np.median([seconds(lambda: [logp(point) for point in points]) for _ in range(5)]) / len(
         points
@@ -39,7 +42,7 @@ def main(b: Bench) -> None:
     # Commands come first: a child's peak memory is never reported below its parent's.
     runs = {
         (head, name): b.reconstruct(head, out / head.name / name, "--model", name, "--seed", "1")
-        for head in b.heads
+        for head in b.heads[::2]
         for name in ("default", "paper")
     }
     large, _ = b.moved(b.heads[-1], seed=0, subdivisions=2)

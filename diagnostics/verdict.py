@@ -65,9 +65,11 @@ def verdict(result: xr.DataTree) -> Verdict:
     if "constant_data" in result and "tissue_mean" in result["constant_data"]:
         data = result["constant_data"].to_dataset()
         mean, sd = data["tissue_mean"], data["tissue_sd"]
-        depth = result["posterior/depth"].mean(("chain", "draw"))
+        # By position, since nutpie drops the names of dimensions.
+        means = result["posterior/depth"].mean(("chain", "draw")).values
+        depth = dict(zip(data["site"].values, means, strict=True))
         fits = [
-            MarkerFit(str(site), float(depth.sel(site=site)), float(m), float(s))
+            MarkerFit(str(site), float(depth[site]), float(m), float(s))
             for site, m, s in zip(mean["marker"].values, mean.values, sd.values, strict=True)
         ]
     worst_first = tuple(sorted(fits, key=lambda fit: -abs(fit.z)))
@@ -82,9 +84,11 @@ def _notes(result: xr.DataTree) -> Iterator[str]:
     if assumed := facts.get("assumptions"):
         person = ", ".join(f"{label} {_known(assumed[label.lower()])}" for label in _OF_PERSON)
         yield f"Depths: {assumed['depths']}; {person}."
-    if rules := [
-        label for name, label in _RULES.items() if name in result.get("observed_data", ())
-    ]:
+    if assumed and "fullness" in result["posterior"]:
+        fullness = result["posterior/fullness"].values
+        yield f"Fullness: {fullness.mean():+.1f} +/- {fullness.std():.1f}; its prior is 0 +/- 1."
+    terms = result.children.get("observed_data", ())
+    if rules := [label for name, label in _RULES.items() if name in terms]:
         yield f"Placed by published rules: {', '.join(rules)}."
     if facts.get("simulated_skull"):
         yield "Simulated: the skull is drawn from the built-in skull model, and is nobody's."
@@ -99,5 +103,5 @@ def _notes(result: xr.DataTree) -> Iterator[str]:
 
 def _known(value: str | float | list[float] | None) -> str:
     if value is None or isinstance(value, str):
-        return value or "unknown"
+        return (value or "unknown").lower()
     return "-".join(dict.fromkeys(f"{end:g}" for end in np.ravel(value)))

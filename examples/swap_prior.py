@@ -1,9 +1,6 @@
-"""A simulated case from Python, with a skewed prior on tissue depth: `swap_prior.py OUT_FOLDER`."""
+"""A simulated case from Python, with another prior on tissue depth: `swap_prior.py OUT_FOLDER`."""
 
 import sys
-
-import numpy as np
-import pymc as pm
 
 import faceskull as fs
 
@@ -11,10 +8,9 @@ import faceskull as fs
 def main(out: str) -> None:
     skull = fs.load_skull_model().skull()  # for a real one: fs.load_skull(mesh, landmarks)
     table = fs.tissue_table(skull.markers.names)
-    sigma = np.sqrt(np.log1p((table.sd / table.mean) ** 2))
-    tissue = pm.LogNormal.dist(np.log(table.mean) - sigma**2 / 2, sigma)  # the same mean and SD
+    heavy_tails = table.student_t(4)  # the published means and SDs; or any pm.*.dist(...)
 
-    model = fs.face_given_skull(skull, fs.load_face_model("builtin"), tissue=tissue)
+    model = fs.face_given_skull(skull, fs.load_face_model("builtin"), tissue=heavy_tails)
     result = fs.sample(model, random_seed=0)
     fs.save_reconstruction(result, out)
     print(fs.verdict(result))

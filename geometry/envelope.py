@@ -5,6 +5,7 @@ opening can be seen into, so the envelope follows them.
 """
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -60,6 +61,11 @@ class Envelope:
         _limit_slope(steps)
         to_grid = Pose(np.eye(3), -corner) @ frame.inverse
         return cls(steps, to_grid.matrix / VOXEL_MM)
+
+
+def intrusion_cost(depth: Any) -> Any:
+    """The soft penalty of a vertex this deep inside: quadratic at first, and then linear."""
+    return (1 + depth**2) ** 0.5 - 1
 
 
 @njit(cache=True)

@@ -52,7 +52,8 @@ def narrow_gaps(
     gaps = gaps[:, np.argsort(margin(gaps))]
 
     scores = (gaps - gaps.mean(axis=0)) / (gaps.std(axis=0) + 1e-9)
-    chosen, kept = np.empty((_MAX_GAPS, len(gaps)), np.float32), []
+    chosen = np.empty((_MAX_GAPS, len(gaps)), np.float32)
+    kept: list[int] = []
     for candidate, score in enumerate(scores.T.astype(np.float32, order="C")):
         if (chosen[: len(kept)] @ score < _ALIKE * len(gaps)).all():
             chosen[len(kept)] = score

@@ -74,8 +74,12 @@ class GuideFitter:
     def _from_draws(self, draws: Mapping[str, np.ndarray], rng: np.random.Generator) -> Guide:
         count, start = len(next(iter(draws.values()))), self.space.initial
         q = start + _WIDTH_OF_OTHERS * rng.standard_normal((count, len(start)))
-        for name, block in self.space.blocks.items():
-            q[:, block] = draws.get(name, q[:, block])
+        model = self.space.model
+        for var, block in zip(self.space.vars, self.space.blocks.values(), strict=True):
+            rv = model.values_to_rvs[var]
+            if rv.name in draws:
+                transform = model.rvs_to_transforms[rv]
+                q[:, block] = transform.forward(draws[rv.name]) if transform else draws[rv.name]
         slopes = Slopes(self._parts, None)
         guide = Guide.of(slopes.gaussian(q, Gaussian(start, np.diag(q.std(axis=0)))))
         return self._with_slopes(replace(guide, typical=q), slopes, rng)

@@ -38,7 +38,9 @@ class Calibration:
 
     def __init__(self, skull: Skull, face_model: FaceModel, discrepancy_mm: float) -> None:
         with pm.Model() as model:
-            face = terms.shape_and_pose(face_model, skull, *_POSE_SDS.values(), discrepancy_mm)
+            face = terms.shape_and_pose(
+                face_model, skull, _POSE_SDS["rotation"], _POSE_SDS["translation"], discrepancy_mm
+            )
             depth = terms.ray_depths(face, clear_of_the_nose(skull))
             sites = model.coords["site"]
             table, correlation = tissue_table(sites).of_person(Person(), MARKER_SD_MM)

@@ -72,15 +72,17 @@ class Guide:
 
     def draws(self, count: int, rng: np.random.Generator, spread: float = 1.0) -> np.ndarray:
         """Nearly independent draws, `spread` times as wide as the guide."""
-        q, chain, burn_in = self.typical[-1] if self.slopes else self.typical.mean(axis=0), [], 10
-        energy = self.energy(q)
+        q = self.typical[-1] if self.slopes else self.typical.mean(axis=0)
+        chain, burn_in, energy, failures = [], 10, self.energy(q), 0
         for momentum in spread * rng.standard_normal((burn_in + count, len(q))):
-            new, log_ratio = self.glide(q, momentum, np.pi / 2)
-            new_energy = self.energy(new)
-            if new_energy - energy - log_ratio < (
-                _ASTRAY * spread**4 if self.slopes else _DIVERGED + 0.1 * energy
-            ):
-                q, energy = new, new_energy
+            new, log_ratio = self.glide(q, momentum, np.pi / 2, gently=failures > 1)
+            new_energy, failures = self.energy(new), failures + bool(self.slopes)
+            limit = _ASTRAY * spread**4 if self.slopes else _DIVERGED + 0.1 * energy
+            if new_energy - energy - log_ratio < limit:
+                q, energy, failures = new, new_energy, 0
+            elif failures > 3:  # it is wedged in the bone
+                q, failures = rng.choice(self.typical), 0
+                energy = self.energy(q)
             for _ in self.leaps[:4]:
                 new_energy = self.energy(new := self.leap(q, rng))
                 if new_energy - energy < spread**2 * rng.standard_exponential():

@@ -14,6 +14,7 @@ from pytensor.tensor import TensorVariable
 from faceskull.inference.quadratic import Gaussian, Parts, Quadratic
 from faceskull.models.hints import hints
 
+_WILD = 1e12
 _OUT_OF_BOUNDS = -15.0  # in place of a term's -inf, so that a fit can see which way to go
 
 
@@ -24,7 +25,8 @@ def guiding_terms(model: pm.Model) -> list[TensorVariable]:
         (terms[model[name]],) = model.replace_rvs_by_values([smooth])
     # Each term comes with a copy of the ops of its own.
     merged: Any = clone_replace(list(terms.values()))
-    return list(rewrite_graph(merged, include=(), custom_rewrite=MergeOptimizer()))
+    merged = rewrite_graph(merged, include=(), custom_rewrite=MergeOptimizer())
+    return merged
 
 
 def parts(terms: list[TensorVariable], inputs: list[TensorVariable]) -> list[Any]:
@@ -56,6 +58,8 @@ class Slopes:
     def __call__(self, q: np.ndarray) -> tuple[float, np.ndarray]:
         """The log density and its gradient."""
         logp, _, gradient = self.parts(q)
+        if not abs(gradient).max() < _WILD:  # a glide has diverged, and will be rejected
+            return -np.inf, np.zeros(len(q))
         if self.rough:
             value, slope = self.rough(q)
             return logp + value, gradient + slope
@@ -66,7 +70,7 @@ class Slopes:
 
         That is their geometric mean, as in nutpie. For a Gaussian it is exact from few draws.
         """
-        gradients = np.nan_to_num([self(draw)[1] for draw in draws], posinf=0, neginf=0)
+        gradients = np.array([self(draw)[1] for draw in draws])
         white = np.linalg.solve(last.scale, draws.T), (gradients @ last.scale).T
         # A little of the last fit stays in, in case the draws have hardly moved.
         spread, stiffness = (np.cov(rows) + 0.02 * np.eye(len(rows)) for rows in white)

@@ -10,7 +10,6 @@ from faceskull.geometry.envelope import Envelope
 from faceskull.geometry.regression import narrow_gaps, regress
 from faceskull.inference.measurements import DrawnSkin
 
-_POSED = ("alpha", "pose")
 _BLUR_MM = 0.3
 _STAND_OFF = 1.0  # a soft wall must start pushing before the hard one that it stands for
 _CLIFF_MM = 2.0
@@ -20,8 +19,9 @@ def bone_walls(q: np.ndarray, skin: DrawnSkin) -> np.ndarray:
     """A wall for each part of the skin that comes close to the bone in the draws `q`."""
     outer = skin.fixed["vertex"][skin.fixed["outer"]]
     enough = slice(None, None, max(len(q) // (4 * q.shape[1] + 30), 1))
-    faces = [skin.fixed["mean"], skin.fixed["basis"], *(skin.drawn[n][enough] for n in _POSED)]
-    gaps = narrow_gaps(*faces, outer, Envelope(skin.fixed["distance"], skin.fixed["to_grid"]))
+    alpha, poses = (skin.drawn[name][enough] for name in ("alpha", "pose"))
+    envelope = Envelope(skin.fixed["distance"], skin.fixed["to_grid"])
+    gaps = narrow_gaps(skin.fixed["mean"], skin.fixed["basis"], alpha, poses, outer, envelope)
     walls, residuals = regress(q[enough], gaps)
     walls /= np.hypot(_BLUR_MM, residuals.std(axis=0))[:, None]
     walls[:, 0] -= _STAND_OFF

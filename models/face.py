@@ -6,14 +6,16 @@ from functools import cached_property
 import numpy as np
 import pytensor
 import pytensor.tensor as pt
+from numpy.typing import ArrayLike
 from pytensor.tensor import TensorLike, TensorVariable
+from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from faceskull.geometry.envelope import Envelope
 from faceskull.geometry.face_model import FaceModel
 from faceskull.models.ops import Intrusions, RayDepths, Sketch, SkinPoints
 
 
-def shared(array: np.ndarray) -> TensorVariable:
+def shared(array: ArrayLike) -> TensorSharedVariable:
     """An array that is neither compiled in, as a constant is, nor saved, as `pm.Data` is.
 
     So one compiled model serves every skull, and a result never holds the face model's basis.

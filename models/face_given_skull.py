@@ -45,8 +45,8 @@ def face_given_skull(
 def default_model(skull: Skull, face_model: FaceModel, tissue: Tissue, person: Person) -> pm.Model:
     vault = vault_markers(skull)
     with pm.Model() as model:
-        face = model.face = terms.shape_and_pose(
-            face_model, skull, discrepancy_mm=terms.DISCREPANCY_MM
+        face = terms.shape_and_pose(
+            face_model, skull, discrepancy_mm=terms.DISCREPANCY_MM, rotation_unit=0.05
         )
         depth = terms.ray_depths(face, terms.clear_of_the_nose(skull) + vault)
         scores = terms.related_depths(depth, skull.markers, vault, tissue, person)
@@ -55,15 +55,17 @@ def default_model(skull: Skull, face_model: FaceModel, tissue: Tissue, person: P
         terms.fullness(face, scores, penalty, offsets)
         terms.eyes(face, skull)
         terms.mouth_width(face, skull)
+    model.face = face
     return model
 
 
 def paper_model(skull: Skull, face_model: FaceModel, tissue: Tissue) -> pm.Model:
     with pm.Model() as model:
-        face = model.face = terms.shape_and_pose(face_model, skull)
+        face = terms.shape_and_pose(face_model, skull)
         depth = terms.ray_depths(face, skull.markers)
         terms.tissue_depths(depth, skull.markers, tissue)
         terms.symmetry(depth, skull.markers)
         terms.penetration(face, skull)
         terms.correspondence(face, depth)
+    model.face = face
     return model

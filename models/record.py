@@ -5,7 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.tensor import TensorVariable
 
 from faceskull.formats.provenance import as_bytes, encode_provenance
 from faceskull.geometry.discrepancy import Discrepancy
@@ -44,11 +43,10 @@ def record_discrepancy(field: Discrepancy) -> None:
     keep("discrepancy_width", field.width, "bump")
 
 
-def keep(name: str, value: np.ndarray, *dims: str) -> TensorVariable:
+def keep(name: str, value: np.ndarray, *dims: str) -> None:
     """Like `pm.Data`, but it cannot be set: it is a record."""
     model = pm.modelcontext(None)
     for dim, length in zip(dims, value.shape, strict=True):
         if dim not in model.dim_lengths:
             model.add_coord(dim, length=length)
     model.register_data_var(pt.constant(value, name=name), dims=dims)
-    return model[name]

@@ -4,6 +4,7 @@ import arviz as az
 import numpy as np
 import trimesh
 from hypothesis import strategies as st
+from pymc.initial_point import make_initial_point_fn
 from scipy.spatial.transform import Rotation
 
 from faceskull.geometry.kernels import MISS_MM
@@ -65,3 +66,9 @@ def term_values(model, point):
         model.logp(terms, sum=False), inputs=model.value_vars, mode="FAST_COMPILE"
     )
     return {term.name: value.sum() for term, value in zip(terms, values(point), strict=True)}
+
+
+def point_of(model, result, chain=0, draw=0):
+    """A draw, as the model's density takes it."""
+    values = {rv.name: result.posterior[rv.name].values[chain, draw] for rv in model.free_RVs}
+    return make_initial_point_fn(model=model, overrides=values)(0)

@@ -16,7 +16,7 @@ from faceskull.geometry.regression import narrow_gaps, tamed
 from faceskull.models.face import Face, shared
 from faceskull.models.hints import hints
 from faceskull.models.terms.fit import SOFTNESS_MM, Penalty
-from faceskull.models.tissue.double_counting import REACH, Geometry, face_models_opinion
+from faceskull.models.tissue.double_counting import POSE, REACH, Geometry, correction
 from faceskull.models.tissue.scores import Scores
 
 _POSE_SDS = np.repeat([0.15, 10.0], 3)
@@ -25,20 +25,20 @@ _POSE_SDS = np.repeat([0.15, 10.0], 3)
 def fullness(face: Face, scores: Scores, penalty: Penalty, offsets: TensorVariable) -> None:
     """Add `fullness`, the markers' mean score in prior SDs, and `build`, which keeps its prior.
 
-    `build` divides out what the face model says of fullness. The arguments are what
+    `build` divides out what the face model says of build. The arguments are what
     `related_depths`, `penetration` and `correspondence` give.
     """
     value = pm.Deterministic("fullness", shared(scores.weights) @ scores.values)
     with threadpool_limits(1):  # the same result on any number of cores
-        opinion, x = face_models_opinion(_geometry(face, penalty, offsets), scores)
-    held, (slope, bend) = pt.clip(value, -REACH, REACH), map(shared, opinion)
-    pm.Potential("build", -held * (slope - bend * held / 2))
+        (relief, slope, bend), x = correction(_geometry(face, penalty, offsets), scores)
+    loosening = ((face.alpha @ shared(relief[POSE:])) ** 2).sum() / 2
+    held = pt.clip(value, -REACH, REACH)
+    pm.Potential("build", loosening - held * (shared(slope) - shared(bend) * held / 2))
 
-    x[:, :6] *= _POSE_SDS
-    blocks = np.hsplit(x, [3, 6, 6 + len(pm.modelcontext(None).coords["component"])])
-    hints().draws.update(
-        zip(("rotation", "translation", "alpha", "discrepancy"), blocks, strict=True)
-    )
+    x[:, :POSE] *= _POSE_SDS
+    blocks = np.hsplit(x, [3, POSE, POSE + len(pm.modelcontext(None).coords["component"])])
+    names = "rotation", "translation", "alpha", "discrepancy"
+    hints().draws.update(zip(names, blocks, strict=True))
 
 
 def _geometry(face: Face, penalty: Penalty, offsets: TensorVariable) -> Geometry:
@@ -49,13 +49,15 @@ def _geometry(face: Face, penalty: Penalty, offsets: TensorVariable) -> Geometry
     function = pytensor.function([face.alpha, face.pose], outputs, mode="FAST_COMPILE")
 
     def poses(x: np.ndarray) -> np.ndarray:
-        return np.array([pose_matrix(*row.reshape(2, 3), *placing) for row in x[:, :6] * _POSE_SDS])
+        return np.array(
+            [pose_matrix(*row.reshape(2, 3), *placing) for row in x[:, :POSE] * _POSE_SDS]
+        )
 
     def measure(x: np.ndarray) -> np.ndarray:
-        return tamed(np.array([*map(function, x[:, 6:].copy(), poses(x))]))
+        return tamed(np.array([*map(function, x[:, POSE:].copy(), poses(x))]))
 
     def gaps(x: np.ndarray) -> np.ndarray:
-        faces = shapes.mean, shapes.basis, x[:, 6:], poses(x)
+        faces = shapes.mean, shapes.basis, x[:, POSE:], poses(x)
         return narrow_gaps(*faces, shapes.outer_vertices, penalty.envelope) / softness_mm
 
-    return Geometry(6 + shapes.n_components, measure, gaps, penalty.cost)
+    return Geometry(POSE + shapes.n_components, measure, gaps, penalty.cost)

@@ -6,6 +6,7 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.tensor import TensorLike, TensorVariable
+from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from faceskull.geometry.errors import InputError
 from faceskull.geometry.markers import Markers
@@ -83,7 +84,7 @@ def related_depths(
     ranks = usual = pt.concatenate(parts)
 
     if swaps and swaps[0].is_joint:
-        left, right = ([sites.index(site) for site in side] for side in _sides(markers) or [(), ()])
+        left, right = ([sites.index(site) for site in side] for side in _sides(markers) or [[], []])
         symmetry(depth, markers, table.sd[left] * np.sqrt(2 - 2 * correlation[left, right]))
         count, draws = len(marked), swaps[0].draws
         correlation[:count], correlation[:, :count] = 0, 0
@@ -97,7 +98,8 @@ def related_depths(
             own_scores = scores.tabulated(_padded(depth, swap), swap)
             ranks = ranks[at].set(own_scores[kept])
         _copula(ranks, sites, correlation, _sides(markers))
-    return Scores(sites, usual, *np.hstack(moments), correlation)
+    means, sds = np.hstack(moments)
+    return Scores(sites, usual, means, sds, correlation)
 
 
 def _copula(
@@ -129,7 +131,7 @@ def _dim(name: str) -> str:
     return "marker" if name == "tissue" else f"{name}_marker"
 
 
-def _moments(name: str, table: TissueTable, swaps: Sequence[Swap]) -> list[TensorVariable]:
+def _moments(name: str, table: TissueTable, swaps: Sequence[Swap]) -> list[TensorSharedVariable]:
     """Each site's mean and SD, as data. They can be set only where the density follows them."""
     pm.modelcontext(None).add_coord(_dim(name), table.sites)
     moments = {f"{name}_mean": table.mean, f"{name}_sd": table.sd}
@@ -140,7 +142,9 @@ def _moments(name: str, table: TissueTable, swaps: Sequence[Swap]) -> list[Tenso
         at, kept = (index.get_value() for index in _overlap(swap, table.sites))
         if swap.draws is not None:
             mean[at], sd[at] = swap.draws.mean(axis=0)[kept], swap.draws.std(axis=0)[kept]
-    return [shared(keep(key, values, _dim(name)).data) for key, values in moments.items()]
+    for key, values in moments.items():
+        keep(key, values, _dim(name))
+    return [shared(mean), shared(sd)]
 
 
 def _marginals(
@@ -170,7 +174,7 @@ def _marginals(
     observe(name, logp, _dim(name))
 
 
-def _overlap(swap: Swap, sites: Sequence[str]) -> tuple[TensorVariable, TensorVariable]:
+def _overlap(swap: Swap, sites: Sequence[str]) -> tuple[TensorSharedVariable, ...]:
     """Where the sites that are in both stand among `sites`, and among the swap's."""
     both = [site for site in swap.sites if site in sites]
     return rows(both, sites), rows(both, swap.sites)

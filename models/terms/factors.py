@@ -5,6 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pymc as pm
 from pytensor.tensor import TensorVariable
+from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from faceskull.models.face import shared
 
@@ -36,7 +37,7 @@ def measured_sites() -> tuple[str, ...]:
     return pm.modelcontext(None).coords["site"]
 
 
-def rows(names: Sequence[str], among: Sequence[str] | None = None) -> TensorVariable:
+def rows(names: Sequence[str], among: Sequence[str] | None = None) -> TensorSharedVariable:
     """Where `names` stand in `depth`, or in `among`."""
     among = measured_sites() if among is None else among
     return shared(np.array([among.index(name) for name in names], int))

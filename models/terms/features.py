@@ -79,7 +79,7 @@ def nose_width(face: Face, skull: Skull, sd_mm: float, excess_mm: float = 10.0) 
 def _bone(skull: Skull, side: str, *names: str) -> np.ndarray:
     """Points of the skull in the anatomical frame, with NaN for those that are not marked."""
     keys = [f"{name}_{side}" if side else name for name in names]
-    return skull.frame.inverse.apply([skull.points.get(key, [np.nan] * 3) for key in keys])
+    return skull.frame.inverse.apply([skull.points.get(key, np.full(3, np.nan)) for key in keys])
 
 
 def _skin(face: Face, skull: Skull, *landmarks: str | int) -> list[TensorVariable]:

@@ -3,15 +3,16 @@
 import logging
 from functools import lru_cache
 from itertools import compress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.transforms import Transform
 from pytensor.tensor import TensorVariable
 
 from faceskull.geometry.discrepancy import Discrepancy
-from faceskull.geometry.envelope import Envelope
+from faceskull.geometry.envelope import Envelope, intrusion_cost
 from faceskull.geometry.errors import blaming
 from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.markers import Markers
@@ -23,7 +24,6 @@ from faceskull.models.face import Face, shared
 from faceskull.models.ops import PoseMatrix
 from faceskull.models.record import record_case, record_discrepancy, record_unreached
 from faceskull.models.terms.factors import measured_sites, observe, rows
-from faceskull.models.tissue.double_counting import intrusion_cost
 
 log = logging.getLogger("faceskull")
 SOFTNESS_MM = 0.3  # of the default model's penalty
@@ -36,10 +36,12 @@ def shape_and_pose(
     rotation_sd: float = 0.15,
     translation_sd_mm: float = 10.0,
     discrepancy_mm: float = 0.0,
+    rotation_unit: float | None = None,
 ) -> Face:
     """A face from the shape model (equation 2), loosely placed where the markers put the head.
 
     `discrepancy_mm` is the size of a smooth field for what the shape model cannot express.
+    Samplers see the rotation in `rotation_unit` radians. NUTS moves its start by up to one unit.
     """
     record_case(skull, face_model)
     upright = face_model.anatomical_pose
@@ -49,11 +51,28 @@ def shape_and_pose(
         record_discrepancy(field)
         bumps = pm.Normal("discrepancy", 0, 1, dims="bump", shape=len(field.width))
         alpha = pt.concatenate([alpha, bumps])
-    rotation = pm.Normal("rotation", 0, rotation_sd, dims="axis", shape=3)
+    scaled = _Scaled(rotation_unit) if rotation_unit else None
+    rotation = pm.Normal("rotation", 0, rotation_sd, dims="axis", shape=3, default_transform=scaled)
     translation = pm.Normal("translation", 0, translation_sd_mm, dims="axis", shape=3)
     centre = pm.Data("centre", upright.inverse.apply(HEAD_CENTRE), dims="axis")
     reference = pm.Data("reference_pose", (skull.frame @ upright).matrix, dims=("axis", "column"))
     return Face(face_model, alpha, PoseMatrix.of(rotation, translation, centre, reference))
+
+
+class _Scaled(Transform):
+    name = "scaled"
+
+    def __init__(self, unit: float) -> None:
+        self.unit = unit
+
+    def forward(self, value: Any, *inputs: Any) -> Any:
+        return value / self.unit
+
+    def backward(self, value: Any, *inputs: Any) -> Any:
+        return value * self.unit
+
+    def log_jac_det(self, value: Any, *inputs: Any) -> Any:
+        return pt.full_like(value, np.log(self.unit))
 
 
 @lru_cache(maxsize=1)

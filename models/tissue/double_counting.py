@@ -1,22 +1,29 @@
-"""What a face model, laid over a skull, says of how full the face is.
+"""What a face model, laid over a skull, says of a person's build, and how to take that back out.
 
-Many short chains of Hamiltonian Monte Carlo run side by side, on a linear stand-in for the
-geometry. The correction is adjusted until their fullness is standard normal.
+First the face model is loosened along the broad patterns in which depths vary. Then many short
+chains of Hamiltonian Monte Carlo run side by side, on a linear stand-in for the geometry, and a
+correction is adjusted until their fullness is standard normal.
 """
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import block_diag
 
+from faceskull.geometry.envelope import intrusion_cost
 from faceskull.geometry.regression import regress
 from faceskull.models.tissue.scores import Scores, lognormal
 
+POSE = 6  # parameters, which come first
 REACH = 4.0  # in prior SDs; beyond it the correction is constant, so the posterior stays proper
-_CHAINS = 256
-_ROUNDS = ((4, 0), (3, 3), (4, 5), (2, 10))  # iterations to settle, and then to count
-_STEPS, _STEP = 8, 0.19
+_PATTERNS = 3
+_LEEWAY = 2.0  # added to the face model's spread along each, in the pattern's SDs
 _MAX_BEND = 6.0  # a face model that is surer than this is too stiff to be corrected
+_CHAINS = 256
+_MAX_ROUNDS = 7
+_SETTLED = 0.15  # how far the mean and SD of fullness may be from 0 and 1
 
 type Measure = Callable[[np.ndarray], np.ndarray]
 
@@ -31,81 +38,108 @@ class Geometry:
     cost: float
 
 
-def intrusion_cost[Values](depth: Values) -> Values:
-    """Quadratic at first and then linear, in units of the penalty's softness."""
-    return (1 + depth**2) ** 0.5 - 1  # type: ignore[operator]
+class Correction(NamedTuple):
+    """The log factor |x @ relief|² / 2 - slope f + bend f² / 2, for parameters x and fullness f."""
+
+    relief: np.ndarray
+    slope: float = 0.0
+    bend: float = 0.0
 
 
-def face_models_opinion(
-    geometry: Geometry, scores: Scores
-) -> tuple[tuple[float, float], np.ndarray]:
-    """(a, b), where the face model gives fullness f the log likelihood a f - b f² / 2.
-
-    The chains' last points come with it.
-    """
+def correction(geometry: Geometry, scores: Scores) -> tuple[Correction, np.ndarray]:
+    """The correction, and the chains' last points."""
     rng, chains = np.random.default_rng(0), max(_CHAINS, geometry.size + 100)
     x = 0.1 * rng.standard_normal((chains, geometry.size))
-    nothing = np.zeros((0, geometry.size + 1))
-    stand_in = _StandIn(scores, (0.0, 0.0), nothing, nothing, geometry.cost)
     for _ in range(2):  # narrow at first, so that no ray slides off its part of the face
-        stand_in = replace(stand_in, lines=regress(x, geometry.measure(x))[0])
+        lines = regress(x, geometry.measure(x))[0]
+        loosened = Correction(_relief(lines[:, 1:], scores))
+        stand_in = _StandIn(scores, loosened, lines, lines[:0], geometry.cost)
         peak = stand_in.peak(x.mean(axis=0))
         x = peak + 0.4 * rng.standard_normal(x.shape) @ stand_in.scale(peak).T
 
-    for number, (settling, counted) in enumerate(_ROUNDS):
-        if number < len(_ROUNDS) - 1:
-            walls, errors = regress(x, geometry.clearances(x))
-            walls /= np.hypot(1, 2 * errors.std(axis=0))[:, None]  # a doubtful wall is a soft one
-            stand_in = replace(stand_in, lines=regress(x, geometry.measure(x))[0], walls=walls)
-        scale, seen = stand_in.scale(x.mean(axis=0)), []
-        for _ in range(settling):
-            # A chain that starts deep in the bone would stay there, so it joins one that moved.
-            new = stand_in.moved(x, scale, rng)
+    seen, step = [x], 0.15
+    for number in range(_MAX_ROUNDS):
+        stand_in = stand_in.fitted(geometry, np.vstack(seen[::-3][:2]))
+        scale, history = stand_in.stretched(np.vstack(seen)), []
+        for _ in range(4 if number == 0 else 8):
+            new = stand_in.moved(x, scale, step, rng)
             moved = (new != x).any(axis=1)
-            x = np.where(moved[:, None], new, rng.choice(new[moved | ~moved.any()], len(x)))
-        for _ in range(counted):
-            x = stand_in.moved(x, scale, rng)
-            seen.append(stand_in.fullness(x))
-        if seen:
-            (slope, bend), mean, variance = stand_in.opinion, np.mean(seen), np.var(seen)
-            more = np.clip(1 / variance - 1, -bend, _MAX_BEND - bend)
-            stand_in = replace(stand_in, opinion=(slope + mean / variance, bend + more))
-    return stand_in.opinion, x
+            step *= np.exp(moved.mean() - 0.8)
+            # A chain that starts deep in the bone would stay there, so it joins one that moved.
+            stuck = ~moved & moved.any() & (number == 0)
+            x = np.where(stuck[:, None], rng.choice(new[~stuck], len(x)), new)
+            history.append(x)
+        seen = history[len(history) // 2 - 1 :]
+        if number:
+            full, (relief, slope, bend) = stand_in.fullness(np.vstack(seen)), stand_in.correction
+            slope += full.mean() / max(full.var(), 0.3)
+            bend = np.clip(bend + 1 / full.var() - 1, 0, _MAX_BEND)
+            stand_in = replace(stand_in, correction=Correction(relief, slope, bend))
+            if number > 1 and max(abs(full.mean()), abs(full.std() - 1)) < _SETTLED:
+                break
+    return stand_in.correction, x
+
+
+def _relief(slopes: np.ndarray, scores: Scores) -> np.ndarray:
+    """It widens the prior along the least changes of shape that give the patterns of depth."""
+    patterns, rest = scores.patterns(_PATTERNS)
+    others = len(slopes) - len(rest)
+    covariance = slopes @ slopes.T + block_diag(rest, np.eye(others))
+    moves = slopes.T @ np.linalg.solve(covariance, np.pad(patterns, ((0, others), (0, 0))))
+    moves[:POSE] = 0
+    axes, sizes, _ = np.linalg.svd(_LEEWAY * moves, full_matrices=False)
+    return axes * sizes / np.hypot(1, sizes)
 
 
 @dataclass(frozen=True, eq=False)
 class _StandIn:
     scores: Scores
-    opinion: tuple[float, float]
+    correction: Correction
     lines: np.ndarray  # rows (b, a), for b + a @ x: the depths, and then the residuals
     walls: np.ndarray  # the same, for clearances
     cost: float
+
+    def fitted(self, geometry: Geometry, x: np.ndarray) -> "_StandIn":
+        walls, errors = regress(x, geometry.clearances(x))
+        walls /= np.hypot(1, errors.std(axis=0) / 2)[:, None]  # a doubtful wall is a soft one
+        return replace(self, lines=regress(x, geometry.measure(x))[0], walls=walls)
 
     def fullness(self, x: np.ndarray) -> np.ndarray:
         return self._measured(x)[0] @ self.scores.weights
 
     def energy(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The negative log density of each row, and its gradient."""
-        z, rate, residuals = self._measured(x)
+        (z, rate, residuals), (relief, slope, bend) = self._measured(x), self.correction
         inside = np.maximum(-self.walls[:, 0] - x @ self.walls[:, 1:].T, 0)
-        costs, pull = intrusion_cost(inside), z @ self.scores.precision
+        costs, to_z, to_x = (
+            intrusion_cost(inside),
+            z @ self.scores.precision,
+            x - x @ relief @ relief.T,
+        )
         full = (z @ self.scores.weights).clip(-REACH, REACH)
-        slope, bend = self.opinion
-        energy = (np.vecdot(x, x) + np.vecdot(z, pull) + np.vecdot(residuals, residuals)) / 2
+        energy = (np.vecdot(x, to_x) + np.vecdot(z, to_z) + np.vecdot(residuals, residuals)) / 2
         energy += self.cost * costs.sum(axis=1) - np.log(rate).sum(axis=1)
         energy += full * (slope - bend * full / 2)
-        pull += np.outer((slope - bend * full) * (abs(full) < REACH), self.scores.weights)
-        measured = np.hstack([rate * (pull + self.scores.log_sd), residuals])
+        to_z += np.outer((slope - bend * full) * (abs(full) < REACH), self.scores.weights)
+        to_measured = np.hstack([rate * (to_z + self.scores.log_sd), residuals])
         push = self.cost * (inside / (costs + 1)) @ self.walls[:, 1:]
-        return energy, x + measured @ self.lines[:, 1:] - push
+        return energy, to_x + to_measured @ self.lines[:, 1:] - push
 
     def scale(self, x: np.ndarray) -> np.ndarray:
         """A root of the covariance near `x`, by Gauss-Newton and without the walls."""
-        _, (rate,), _ = self._measured(x[None])
-        to_z, to_rest = np.split(self.lines[:, 1:], [len(rate)])
-        to_z = rate[:, None] * to_z
-        precision = np.eye(len(x)) + to_z.T @ self.scores.precision @ to_z + to_rest.T @ to_rest
+        (_, (rate,), _), relief = self._measured(x[None]), self.correction.relief
+        to_depth, to_rest = np.split(self.lines[:, 1:], [len(rate)])
+        to_z = rate[:, None] * to_depth
+        precision = np.eye(len(x)) - relief @ relief.T
+        precision += to_z.T @ self.scores.precision @ to_z + to_rest.T @ to_rest
         return np.linalg.inv(np.linalg.cholesky(precision)).T
+
+    def stretched(self, x: np.ndarray) -> np.ndarray:
+        """The same around the rows of `x`, but as wide along fullness as they are."""
+        scale, full = self.scale(x.mean(axis=0)), self.fullness(x)
+        axis = np.linalg.solve(scale, (full - full.mean()) @ x / (len(x) * full.std()))
+        length = np.linalg.norm(axis)
+        return scale + max(length - 1, 0) * np.outer(scale @ axis, axis) / length**2
 
     def peak(self, x: np.ndarray) -> np.ndarray:
         for _ in range(12):
@@ -113,15 +147,18 @@ class _StandIn:
             x = x - 0.6 * scale @ (self.energy(x[None])[1][0] @ scale)
         return x
 
-    def moved(self, x: np.ndarray, scale: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        momentum, step = rng.standard_normal(x.shape), _STEP * rng.uniform(0.6, 1.3, (len(x), 1))
+    def moved(
+        self, x: np.ndarray, scale: np.ndarray, size: float, rng: np.random.Generator
+    ) -> np.ndarray:
+        momentum, step = rng.standard_normal(x.shape), size * rng.uniform(0.4, 1.4, (len(x), 1))
         (before, gradient), new = self.energy(x), x
-        before = before + np.vecdot(momentum, momentum) / 2
-        for _ in range(_STEPS):
-            momentum = momentum - step / 2 * (gradient @ scale)
+        before, force = before + np.vecdot(momentum, momentum) / 2, gradient @ scale
+        for _ in range(min(int(1.4 / size) + 1, 20)):
+            momentum = momentum - step / 2 * force
             new = new + step * momentum @ scale.T
             after, gradient = self.energy(new)
-            momentum = momentum - step / 2 * (gradient @ scale)
+            force = gradient @ scale
+            momentum = momentum - step / 2 * force
         gain = after + np.vecdot(momentum, momentum) / 2 - before
         return np.where((gain < rng.standard_exponential(len(x)))[:, None], new, x)
 

@@ -33,7 +33,7 @@ class Population:
         found = [[by.get(unsided(site), (0, 0)) for site in sites] for by in self.effects.values()]
         slope, error = np.reshape(found, (len(found), len(sites), 2)).transpose(2, 1, 0)
         usual_mean, usual_sd = np.array([self.usual[name] for name in self.effects]).T
-        mean, sd = np.array([(self.usual | dict(known))[name] for name in self.effects]).T
+        mean, sd = np.array([known.get(name, self.usual[name]) for name in self.effects]).T
 
         explained = (slope**2 @ usual_sd**2).clip(1e-12)
         kept = np.minimum(explained, _MOST_EXPLAINED * log_sd**2)

@@ -42,6 +42,13 @@ class Scores:
         is_marker = np.isin(self.sites, list(SITES)).astype(float)
         return is_marker / np.sqrt(is_marker @ self.correlation @ is_marker)
 
+    def patterns(self, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """The broadest ways in which depths vary, (site, pattern), and the covariance left over."""
+        covariance = self.correlation * np.outer(self.sd, self.sd)
+        variances, axes = np.linalg.eigh(covariance)
+        patterns = (axes * np.sqrt(variances))[:, ::-1][:, :count]
+        return patterns, covariance - patterns @ patterns.T
+
 
 def lognormal(depth: Any, mean: Any, sd: Any) -> tuple[Any, Any]:
     """The scores of log-normal depths and their slopes, for arrays or for PyTensor's variables.

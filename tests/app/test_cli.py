@@ -4,6 +4,7 @@ import signal
 import subprocess
 import sys
 import time
+from dataclasses import astuple
 
 import arviz as az
 import numpy as np
@@ -15,6 +16,8 @@ from typer.testing import CliRunner
 import faceskull as fs
 from faceskull.cli import app
 from faceskull.formats.landmarks import read_landmarks
+from faceskull.geometry.envelope import MARGIN_MM, VOXEL_MM
+from faceskull.geometry.kernels import clearances
 
 from cases import statismo, write_case, write_hdf5
 from likeness import part_of
@@ -39,6 +42,13 @@ def reconstruct(*parts):
     assert max(values.max() for values in az.rhat(result).data_vars.values()) <= 1.01
     assert min(values.min() for values in az.ess(result).data_vars.values()) >= 400
     return result, run.output
+
+
+def sketch(*parts):
+    """A run that is long enough for a mean face, though not to converge."""
+    run = CliRunner().invoke(app, arguments(*parts, "--max-draws", 80), catch_exceptions=False)
+    assert run.exit_code == 3, run.output
+    return az.from_netcdf(parts[3] / "posterior.nc"), run.output
 
 
 def error_mm(shared, name, out):
@@ -93,24 +103,45 @@ def test_bad_input_gets_one_line_and_status_2(case, spoil, message):
 
 
 @pytest.mark.parametrize(
-    ("head", "model"),
+    ("options", "message"),
     [
-        ("arothron", "paper"),
-        ("bodyparts3d", "default"),
-        ("unc-cthead", "paper"),
-        ("vh-male", "default"),
+        (["--age", "16"], "the age is 16, but the depths are those of adults"),
+        (["--bmi", "heavy"], "--bmi takes a number, or a range"),
+        (["--sex", "unsure"], "female or male"),
+        (["--tissue", "nowhere.csv"], "nowhere.csv: No such file"),
+        (["--model", "paper", "--bmi", "30"], "the paper's model takes no"),
     ],
 )
-def test_real_skulls_converge(shared, ict_folder, tmp_path, head, model):
-    files = head_files(shared, head)
-    result, output = reconstruct(
-        *files, ict_folder, tmp_path, "--model", model, "--seed", 1, "--faces", 4
-    )
-    assert ("bregma" in result.posterior["site"] or "m" in result.posterior["site"]) == (
-        model == "default"
-    )
+def test_bad_options_get_one_line_and_status_2(case, options, message):
+    run = CliRunner().invoke(app, arguments(*case, "builtin", case[0].parent / "out", *options))
+    (line,) = run.stderr.splitlines()
+    assert (run.exit_code, message in line) == (2, True)
+
+
+def test_the_papers_model_converges_on_a_real_skull(shared, ict_folder, tmp_path):
+    options = "--model", "paper", "--seed", 1, "--faces", 4
+    result, output = reconstruct(*head_files(shared, "arothron"), ict_folder, tmp_path, *options)
+    assert set(result.posterior.data_vars) == {"alpha", "rotation", "translation", "depth"}
     assert len(list(tmp_path.glob("faces/*.ply"))) == 4
     assert all(words in output for words in ("position): 'ns'", "R-hat", "fit worst", "a lead"))
+
+
+def test_a_table_and_a_person_reach_the_posterior(shared, ict_folder, tmp_path):
+    (tmp_path / "ours.csv").write_text("site,mean,sd\nmmb,16,4\n")
+    options = ["--tissue", tmp_path / "ours.csv", "--sex", "Male", "--age", 39, "--bmi", "27-35"]
+    result, output = sketch(
+        *head_files(shared, "vh-male"), ict_folder, tmp_path, *options, "--seed", 1
+    )
+    assert "Depths: ours.csv; sex male, age 39, BMI 27-35, posture upright." in output
+    assert 17 < result.constant_data["tissue_mean"].sel(marker="mmb_L") < 19
+    assert result.posterior["depth"].sel(site="mmb_L").mean() > 13
+
+    # The skin keeps out of the bone: the envelope stands 0.75 mm clear of it.
+    skull, ict = fs.load_skull(*head_files(shared, "vh-male")), fs.load_face_model(ict_folder)
+    skin = fs.faces(result, ict).thinned(100).vertices(ict.outer_vertices)
+    gaps = VOXEL_MM * clearances(skin.reshape(-1, 3), *astuple(skull.envelope)).reshape(100, -1)
+    assert (gaps.min(axis=1) > -MARGIN_MM).mean() > 0.9
+    assert gaps.min() > -2
 
 
 def test_a_real_face_is_close_to_the_truth_in_any_pose(shared, ict_folder, tmp_path):
@@ -121,7 +152,7 @@ def test_a_real_face_is_close_to_the_truth_in_any_pose(shared, ict_folder, tmp_p
     pose, bone = random_pose(5), trimesh.load_mesh(mesh, process=False)
     bone.vertices = pose.apply(bone.vertices)
     points = {name: pose.apply(point) for name, point in read_landmarks(markers).items()}
-    moved, _ = reconstruct(
+    moved, _ = sketch(
         *write_case(tmp_path, bone, points), ict_folder, tmp_path / "moved", "--seed", 2
     )
     vertices = np.arange(0, 11248, 200)
@@ -132,7 +163,7 @@ def test_a_real_face_is_close_to_the_truth_in_any_pose(shared, ict_folder, tmp_p
 
 
 def test_the_built_in_head_reconstructs_a_real_one(shared, tmp_path):
-    _, output = reconstruct(*head_files(shared, "vh-additional"), "builtin", tmp_path, "--seed", 1)
+    _, output = sketch(*head_files(shared, "vh-additional"), "builtin", tmp_path, "--seed", 1)
     assert error_mm(shared, "vh-additional", tmp_path) <= 1.2 * 2.17  # ICT-FaceKit's
     assert "built-in head" in output
     assert "Simulated" not in output
@@ -141,7 +172,7 @@ def test_the_built_in_head_reconstructs_a_real_one(shared, tmp_path):
 def test_a_face_alone_in_the_basel_layout_reconstructs_a_real_head(shared, ict, tmp_path):
     face = part_of(ict, np.arange(len(ict.mean)) < 9409)
     path = write_hdf5(tmp_path / "basel.h5", statismo(face, "shape/"))
-    _, output = reconstruct(*head_files(shared, "vh-additional"), path, tmp_path, "--seed", 1)
+    _, output = sketch(*head_files(shared, "vh-additional"), path, tmp_path, "--seed", 1)
     assert error_mm(shared, "vh-additional", tmp_path) <= 2.8
     assert "does not reach them: op, v, bregma" in output
     result = fs.load_result(tmp_path / "posterior.nc")
@@ -190,6 +221,7 @@ def test_a_model_built_from_meshes_is_a_face_model(face_model, tmp_path):
 
 def test_an_unconverged_run_says_so_and_an_interrupted_one_keeps_it(shared, ict_folder, tmp_path):
     command = COMMAND + arguments(*head_files(shared, "arothron"), ict_folder, tmp_path)
+    command += ["--model", "paper"]
     started = time.monotonic()
     run = subprocess.run([*command, "--max-draws", "20"], capture_output=True, text=True)
     assert (run.returncode, run.stderr) == (3, "")

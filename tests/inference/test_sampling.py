@@ -10,7 +10,7 @@ from scipy import stats
 import faceskull as fs
 from faceskull.inference.starts import dispersed_starts
 
-from oracles import assert_mean, assert_same_distribution, mean_and_error
+from oracles import assert_mean, assert_same_distribution, mean_and_error, point_of
 
 QUIET = {"progressbar": False, "random_seed": 2}
 VARIABLES = ("alpha", "rotation", "translation", "depth")
@@ -29,8 +29,8 @@ def test_a_result_holds_the_contracts_variables_and_every_term(result, model):
     total = sum(
         float(term.sel(draw).sum()) for group in groups for term in group.data_vars.values()
     )
-    point = {rv.name: result.posterior[rv.name].sel(draw).values for rv in model.free_RVs}
-    assert_allclose(total, model.compile_logp(mode="FAST_COMPILE")(point))
+    logp = model.compile_logp(jacobian=False, mode="FAST_COMPILE")
+    assert_allclose(total, logp(point_of(model, result, **draw)))
 
 
 def test_one_seed_gives_one_result_on_any_cores_and_under_spawn(model):

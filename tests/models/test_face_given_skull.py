@@ -10,7 +10,7 @@ from faceskull.geometry.kernels import clearances
 from faceskull.geometry.pose import Pose
 from faceskull.models.tissue.population import log_moments
 
-from oracles import term_values, trimesh_depths
+from oracles import point_of, term_values, trimesh_depths
 
 
 def test_the_papers_model_is_equation_6(skull, face_model):
@@ -45,12 +45,8 @@ def test_the_papers_model_is_equation_6(skull, face_model):
 
 
 def depths_at(model, point):
-    return model["depth"].eval(point, mode="FAST_COMPILE")
-
-
-def usual_point(result):
-    names = "alpha", "discrepancy", "rotation", "translation"
-    return {name: result.posterior[name].values[0, 0] for name in names}
+    (depth,) = model.replace_rvs_by_values([model["depth"]])
+    return model.compile_fn(depth, inputs=model.value_vars, mode="FAST_COMPILE")(point)
 
 
 def depth_density(model, point):
@@ -60,7 +56,8 @@ def depth_density(model, point):
 
 def test_the_default_depths_are_one_multivariate_log_normal(skull, face_model, result):
     facts = {"sex": "male", "age": (30, 50), "bmi": 29, "posture": "supine"}
-    model, point = fs.face_given_skull(skull, face_model, **facts), usual_point(result)
+    model = fs.face_given_skull(skull, face_model, **facts)
+    point = point_of(model, result)
     table, correlation = fs.tissue_table(model.coords["site"]).of_person(fs.Person(**facts), 0.6)
     mu, sigma = log_moments(table.mean, table.sd)
     logs = np.log(depths_at(model, point))
@@ -71,7 +68,8 @@ def test_the_default_depths_are_one_multivariate_log_normal(skull, face_model, r
 
 def test_a_prior_for_some_sites_keeps_the_rest_and_their_ties(skull, face_model, result):
     swapped = {"go": pm.Gamma.dist(9, 0.6), ("g", "m"): pm.Normal.dist([5, 4], 1.5)}
-    model, point = fs.face_given_skull(skull, face_model, swapped), usual_point(result)
+    model = fs.face_given_skull(skull, face_model, swapped)
+    point = point_of(model, result)
     table, correlation = fs.tissue_table(model.coords["site"]).of_person(fs.Person(), 0.6)
     mu, sigma = log_moments(table.mean, table.sd)
     each = dict(zip(table.sites, map(stats.lognorm, sigma, 0 * mu, np.exp(mu)), strict=True))
