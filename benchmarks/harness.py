@@ -14,6 +14,7 @@ from tempfile import TemporaryDirectory
 
 import numpy as np
 import trimesh
+import xarray as xr
 from scipy.spatial.transform import Rotation
 
 from faceskull.formats.landmarks import read_landmarks, write_landmarks
@@ -104,6 +105,11 @@ def seconds(call: Callable[[], object]) -> float:
     start = time.perf_counter()
     call()
     return time.perf_counter() - start
+
+
+def fullness(result: xr.DataTree) -> str:
+    values = result["posterior"].get("fullness")
+    return "" if values is None else f"{values.mean():+.2f} ± {values.std():.2f}"
 
 
 def row(*cells: object) -> None:

@@ -7,7 +7,7 @@ import pymc as pm
 
 import faceskull as fs
 
-from harness import Bench, bench, header, row
+from harness import Bench, bench, fullness, header, row
 
 
 def priors(b: Bench, sites: tuple[str, ...]) -> dict[str, object]:
@@ -34,17 +34,23 @@ def main(b: Bench) -> None:
         fs.load_skull(head / "skull.ply", head / "landmarks.csv"),
         fs.load_face_model(b.ict),
     )
-    header("Prior", "R-hat", "Bulk ESS", "Time, as a multiple of the default's")
+    header("Prior", "R-hat", "Bulk ESS", "Fullness", "Time, as a multiple of the default's")
     usual = None
     for name, prior in priors(b, skull.markers.names).items():
         # The first run of any model compiles it, which is not what is compared.
         model = fs.face_given_skull(skull, ict, prior)
-        fs.sample(model, max_draws=5, random_seed=0, progressbar=False)
+        fs.sample(model, max_draws=5, tune=0, cores=1, random_seed=0, progressbar=False)
         start = time.perf_counter()
         result = fs.sample(fs.face_given_skull(skull, ict, prior), random_seed=1, progressbar=False)
         taken, state = time.perf_counter() - start, fs.verdict(result).convergence
         usual = usual or taken
-        row(name, f"{state.rhat:.4f}", f"{state.ess:.0f}", f"{taken / usual:.1f} ({taken:.0f} s)")
+        row(
+            name,
+            f"{state.rhat:.4f}",
+            f"{state.ess:.0f}",
+            fullness(result),
+            f"{taken / usual:.1f} ({taken:.0f} s)",
+        )
 
 
 if __name__ == "__main__":

@@ -7,7 +7,7 @@ import xarray as xr
 import faceskull as fs
 from faceskull.geometry.pose import Pose
 
-from harness import Bench, bench, header, row
+from harness import Bench, bench, fullness, header, row
 
 
 def mean_skin(result: xr.DataTree, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
@@ -15,11 +15,6 @@ def mean_skin(result: xr.DataTree, pose: Pose) -> tuple[np.ndarray, np.ndarray]:
     draws = pose.apply(fs.faces(result).vertices(slice(0, 11248, 50)))
     draws = draws.reshape(result["posterior"].sizes["chain"], -1, *draws.shape[1:])
     return draws.mean(axis=(0, 1)), az.mcse(draws, chain_axis=0, draw_axis=1)
-
-
-def fullness(result: xr.DataTree) -> str:
-    values = result["posterior"].get("fullness")
-    return "" if values is None else f"{values.mean():+.2f} ± {values.std():.2f}"
 
 
 def main(b: Bench) -> None:

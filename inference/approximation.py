@@ -1,10 +1,11 @@
 """Fitting the guide to a model, in rounds that each learn from draws of the last."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import orth
 from threadpoolctl import threadpool_limits
 
 from faceskull.inference import linearised
@@ -116,7 +117,7 @@ class GuideFitter:
                 return replace(guide, mean=mean, scale=scale)
         assert last.slopes
         gaussian = last.slopes.gaussian(q, last.gaussian)
-        mean, scale = gaussian if last.leaps else _stretched(gaussian, q)
+        mean, scale = _stretched(gaussian, q, last.leaps)
         return self._with_slopes(replace(guide, mean=mean, scale=scale), last.slopes, rng)
 
     def _with_slopes(self, guide: Guide, slopes: Slopes, rng: np.random.Generator) -> Guide:
@@ -134,9 +135,12 @@ class GuideFitter:
         return guide
 
 
-def _stretched(gaussian: Gaussian, draws: np.ndarray) -> Gaussian:
+def _stretched(gaussian: Gaussian, draws: np.ndarray, leaps: Sequence[np.ndarray]) -> Gaussian:
     """Wider along the draws' longest axis. That is a curved ridge, which gradients underrate."""
     white = np.linalg.solve(gaussian.scale, (draws - gaussian.mean).T)
+    if leaps:  # a gap between modes is no ridge
+        across = orth(np.linalg.solve(gaussian.scale, np.transpose(leaps)), rcond=0.2)
+        white -= across @ (across.T @ white)
     variances, axes = np.linalg.eigh(white @ white.T / len(draws))
     stretch = np.eye(len(axes)) + (np.sqrt(variances[-1]) - 1) * np.outer(axes[:, -1], axes[:, -1])
     return Gaussian(gaussian.mean, gaussian.scale @ stretch)

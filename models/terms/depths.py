@@ -19,7 +19,7 @@ from faceskull.models.tissue.person import Person
 from faceskull.models.tissue.priors import Swap, Tissue, swaps_of, table_of
 from faceskull.models.tissue.published import MARKER_SD_MM
 from faceskull.models.tissue.scores import Scores
-from faceskull.models.tissue.shape import mode_shifts, unbounded
+from faceskull.models.tissue.shape import log_origins, mode_shifts, unbounded, untied_sites
 from faceskull.models.tissue.table import TissueTable, tissue_table
 
 
@@ -55,7 +55,7 @@ def related_depths(
 
     `tissue` and `vault` hold each site's own density: log-normal, unless `prior` says otherwise.
     `symmetry` and `dependence` are a Gaussian copula, which ties the sites and changes none of
-    those densities. A multivariate `prior` ties the markers itself.
+    those densities. Sites with a multivariate prior, or one with a hard edge, get only `symmetry`.
     """
     marked, above = (group.among(measured_sites()).names for group in (markers, vault))
     sites = marked + above
@@ -77,46 +77,40 @@ def related_depths(
         if group:
             own = [swap for swap in swaps if set(swap.sites) & set(group)]
             mean, sd = _moments(name, table.at(group), own)
-            part, slope = scores.lognormal(depth[rows(group)], mean, sd)
+            origin = log_origins(own, group, mean.get_value(), sd.get_value())
+            part, slope = scores.lognormal(depth[rows(group)], mean, sd, shared(origin))
             _marginals(name, depth, group, pm.logp(pm.Normal.dist(), part) + pt.log(slope), own)
             parts.append(part)
-            moments.append([mean.get_value(), sd.get_value()])
+            moments.append([mean.get_value(), sd.get_value(), origin])
     ranks = usual = pt.concatenate(parts)
 
-    if swaps and swaps[0].is_joint:
-        left, right = ([sites.index(site) for site in side] for side in _sides(markers) or [[], []])
-        symmetry(depth, markers, table.sd[left] * np.sqrt(2 - 2 * correlation[left, right]))
-        count, draws = len(marked), swaps[0].draws
-        correlation[:count], correlation[:, :count] = 0, 0
-        correlation[:count, :count] = np.eye(count)
-        _copula(ranks, sites, correlation)
-        if draws is not None:
-            correlation[:count, :count] = np.corrcoef(draws.T)
-    else:
-        for swap in swaps:
+    untied = np.isin(sites, [site for swap in swaps for site in untied_sites(swap)])
+    for swap in swaps:
+        if not set(swap.sites) <= set(untied_sites(swap)):
             at, kept = _overlap(swap, sites)
-            own_scores = scores.tabulated(_padded(depth, swap), swap)
-            ranks = ranks[at].set(own_scores[kept])
-        _copula(ranks, sites, correlation, _sides(markers))
-    means, sds = np.hstack(moments)
-    return Scores(sites, usual, means, sds, correlation)
+            ranks = ranks[at].set(scores.tabulated(_padded(depth, swap), swap)[kept])
+    tied = np.where(untied | untied[:, None], np.eye(len(sites)), correlation)
+    excess = shared(np.linalg.inv(tied) - np.eye(len(sites)))
+    copula = -(ranks @ excess @ ranks + shared(np.linalg.slogdet(tied)[1])) / 2
 
-
-def _copula(
-    ranks: TensorVariable,
-    sites: Sequence[str],
-    correlation: np.ndarray,
-    sides: Sequence[Sequence[str]] = (),
-) -> None:
-    excess = shared(np.linalg.inv(correlation) - np.eye(len(sites)))
-    logp = -(ranks @ excess @ ranks + shared(np.linalg.slogdet(correlation)[1])) / 2
-    if sides:
-        left, right = (ranks[rows(side, sites)] for side in sides)
-        r = shared(correlation[tuple([sites.index(site) for site in side] for side in sides)])
-        pairs = -((right - r * left) ** 2 / (1 - r**2) - right**2 + pt.log1p(-(r**2))) / 2
+    if sides := _sides(markers):
+        left, right = ([sites.index(site) for site in side] for side in sides)
+        a, b, r = ranks[shared(left)], ranks[shared(right)], shared(tied[left, right])
+        pairs = -((b - r * a) ** 2 / (1 - r**2) - b**2 + pt.log1p(-(r**2))) / 2
+        copula -= pairs.sum()
+        if untied.any():
+            sd = table.sd[left] * np.sqrt(2 - 2 * correlation[left, right])
+            alike = pm.logp(
+                pm.Normal.dist(0, shared(sd)), depth[shared(left)] - depth[shared(right)]
+            )
+            pairs += shared(untied[left] | untied[right]) * alike
         observe("symmetry", pairs, "pair")
-        logp -= pairs.sum()
-    observe("dependence", logp)
+    observe("dependence", copula)
+
+    if swaps and swaps[0].is_joint and swaps[0].draws is not None:
+        tied[: len(marked), : len(marked)] = np.corrcoef(swaps[0].draws.T)
+    means, sds, origins = np.hstack(moments)
+    return Scores(sites, usual, means, sds, origins, tied)
 
 
 def _sides(markers: Markers) -> list[list[str]]:

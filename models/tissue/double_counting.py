@@ -165,4 +165,4 @@ class _StandIn:
     def _measured(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         values = self.lines[:, 0] + x @ self.lines[:, 1:].T
         depth, residuals = np.hsplit(values, [len(self.scores.sites)])
-        return *lognormal(depth, self.scores.mean, self.scores.sd), residuals
+        return *lognormal(depth, self.scores.mean, self.scores.sd, self.scores.origin), residuals

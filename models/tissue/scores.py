@@ -26,6 +26,7 @@ class Scores:
     values: TensorVariable
     mean: np.ndarray
     sd: np.ndarray
+    origin: np.ndarray  # of the logarithm: 0, but for a swapped prior whatever gives its skew
     correlation: np.ndarray
 
     @cached_property
@@ -34,7 +35,7 @@ class Scores:
 
     @cached_property
     def log_sd(self) -> np.ndarray:
-        return log_moments(self.mean, self.sd)[1]
+        return log_moments(self.mean - self.origin, self.sd)[1]
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -50,13 +51,13 @@ class Scores:
         return patterns, covariance - patterns @ patterns.T
 
 
-def lognormal(depth: Any, mean: Any, sd: Any) -> tuple[Any, Any]:
+def lognormal(depth: Any, mean: Any, sd: Any, origin: Any = 0.0) -> tuple[Any, Any]:
     """The scores of log-normal depths and their slopes, for arrays or for PyTensor's variables.
 
     Far below the median, the logarithm goes on as a straight line. So skin under the bone is very
     unlikely but not impossible, and a sampler that starts there can see the way out.
     """
-    mu, sigma = log_moments(mean, sd)
+    depth, (mu, sigma) = depth - origin, log_moments(mean - origin, sd)
     above = depth.clip(_KNEE * np.exp(mu), np.inf)
     return (np.log(above) + depth / above - 1 - mu) / sigma, 1 / (sigma * above)
 

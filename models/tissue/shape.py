@@ -1,7 +1,7 @@
 """Where a prior on depth ends, and where its modes lie."""
 
-from collections.abc import Iterator
-from itertools import pairwise
+from collections.abc import Iterator, Sequence
+from itertools import compress, pairwise
 
 import numpy as np
 import pymc as pm
@@ -9,6 +9,7 @@ import pytensor.tensor as pt
 from pytensor.tensor import TensorVariable
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import find_peaks
+from scipy.special import ndtr
 
 from faceskull.geometry.sites import unsided
 from faceskull.models.face import shared
@@ -16,7 +17,33 @@ from faceskull.models.tissue.priors import GRID_MM, Swap
 
 _VALLEY = 1.5  # in log density; a glide crosses a shallower one
 _NEGLIGIBLE = 12.0  # below the highest log density
+_HARD_EDGE = 2.0  # likewise
 _EDGE_MM = 0.3
+
+
+def log_origins(
+    swaps: Sequence[Swap], sites: Sequence[str], mean: np.ndarray, sd: np.ndarray
+) -> np.ndarray:
+    """Where a log-normal with these moments must begin, to be as skewed as each site's prior."""
+    origins = np.zeros(len(sites))
+    for swap in swaps:
+        if swap.draws is not None:
+            low, middle, high = np.quantile(swap.draws, ndtr([-1.5, 0, 1.5]), axis=0)
+            log_sds = (np.log((high - middle) / (middle - low)) / 1.5).clip(0.02, 0.8)
+            for site, log_sd in zip(swap.sites, log_sds, strict=True):
+                at = np.equal(sites, site)
+                origins[at] = (mean - sd / np.sqrt(np.expm1(log_sd**2)))[at]
+    return origins
+
+
+def untied_sites(swap: Swap) -> list[str]:
+    """Where a copula cannot serve: a joint prior has its own, and at a hard edge it is singular."""
+    if swap.is_joint:
+        return list(swap.sites)
+    likely = swap.log_density > swap.log_density.max(axis=0) - _HARD_EDGE
+    impossible = np.isinf(swap.log_density)
+    at_edge = (likely[1:] & impossible[:-1]) | (likely[:-1] & impossible[1:])
+    return list(compress(swap.sites, at_edge.any(axis=0)))
 
 
 def unbounded(swap: Swap, depth: TensorVariable) -> TensorVariable | None:
