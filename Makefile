@@ -22,7 +22,7 @@ example: install
 	$(BIN)/python examples/swap_prior.py out/example
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
 
 lint: install
 	$(BIN)/ruff check .

@@ -23,7 +23,7 @@ class Biased(fs.JointMetropolis):
 
 def ranks(head: Path, ict: Path, kind: type, seeds: range) -> list[np.ndarray]:
     skull = fs.load_skull(head / "skull.ply", head / "landmarks.csv")
-    calibration = Calibration(skull, fs.load_face_model(ict), fs.terms.DISCREPANCY_MM)
+    calibration = Calibration(skull, fs.load_face_model(ict).truncated(30), fs.terms.DISCREPANCY_MM)
     return list(calibration.ranks(seeds, kind=kind))
 
 

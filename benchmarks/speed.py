@@ -1,4 +1,4 @@
-"""Time and memory, in evaluations of the stock-library baseline: `speed.py [DATA_FOLDER]`."""
+"""Convergence, time and memory on real skulls: `speed.py [DATA_FOLDER]`."""
 
 import subprocess
 import sys
@@ -9,7 +9,7 @@ import xarray as xr
 
 import faceskull as fs
 
-from harness import Bench, bench, header, row, seconds
+from harness import Bench, bench, fullness, header, row, seconds
 
 
 def seconds_per_density(model: pm.Model, result: xr.DataTree) -> float:
@@ -38,7 +38,7 @@ def main(b: Bench) -> None:
     taken, peak = b.reconstruct(head, out, "--seed", "0", **cold)
     row("First `reconstruct`, all caches empty", cost(taken), f"{peak:.2f}")
     for model in ("default", "paper"):
-        b.reconstruct(head, out, "--model", model, "--max-draws", "600", "--seed", "0")
+        b.reconstruct(head, out, "--model", model, "--max-draws", "10", "--seed", "0")
     # Commands come first: a child's peak memory is never reported below its parent's.
     runs = {
         (head, name): b.reconstruct(head, out / head.name / name, "--model", name, "--seed", "1")
@@ -53,14 +53,26 @@ def main(b: Bench) -> None:
     load = fs.load_face_model
     row("A second `load_face_model`", cost(seconds(lambda: load(b.ict))), "")
 
-    header("Skull", "Model", "Density, times faster", "Command", "Peak GB", "`fs.sample`")
+    header(
+        "Skull",
+        "Model",
+        "R-hat",
+        "Bulk ESS",
+        "Fullness",
+        "Density, times faster",
+        "Command",
+        "Peak GB",
+        "`fs.sample`",
+    )
     for (head, name), (taken, peak) in runs.items():
         skull = fs.load_skull(head / "skull.ply", head / "landmarks.csv")
         model = fs.face_given_skull(skull, load(b.ict), model=name)
         result = fs.load_result(out / head.name / name / "posterior.nc")
         faster = baseline / seconds_per_density(model, result)
         sampling = seconds(lambda m=model: fs.sample(m, random_seed=2, progressbar=False))
-        row(head.name, name, f"{faster:.0f}", cost(taken), f"{peak:.2f}", cost(sampling))
+        state = fs.verdict(result).convergence
+        mixing = f"{state.rhat:.4f}", f"{state.ess:.0f}", fullness(result)
+        row(head.name, name, *mixing, f"{faster:.0f}", cost(taken), f"{peak:.2f}", cost(sampling))
 
 
 if __name__ == "__main__":

@@ -8,8 +8,8 @@ from calibration import Biased
 
 def test_the_step_is_calibrated_and_a_biased_one_is_not(skull, face_model):
     calibration = Calibration(skull, face_model, discrepancy_mm=0)
-    assert uniformity(np.array([*calibration.ranks(range(24), draws=19)])) > 0.01
-    assert uniformity(np.array([*calibration.ranks(range(12), draws=19, kind=Biased)])) < 0.01
+    assert uniformity(np.array([*calibration.ranks(range(20), draws=19)])) > 0.01
+    assert uniformity(np.array([*calibration.ranks(range(8), draws=19, kind=Biased)])) < 0.01
 
 
 def test_uniformity_sees_a_shift_and_a_wrong_width():

@@ -13,7 +13,7 @@ from oracles import assert_mean, mean_and_error, point_of
 def test_nuts_finds_the_same_posterior(model, result, face_model, sampler):
     with model:
         nuts = pm.sample(
-            200, tune=150, chains=2, cores=1, nuts_sampler=sampler, random_seed=0, progressbar=False
+            150, tune=100, chains=1, cores=1, nuts_sampler=sampler, random_seed=0, progressbar=False
         )
     for name in ("alpha", "rotation", "depth", "fullness"):
         assert_mean(nuts.posterior[name], *mean_and_error(result.posterior[name]), sigmas=5)

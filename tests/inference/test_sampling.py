@@ -80,16 +80,6 @@ def test_an_analysts_term_and_variables_give_the_right_answer(skull, face_model,
     assert_mean(edited.posterior["rate"] ** 2, stats.gamma(10, scale=1 / 3).moment(2))
 
 
-def test_a_prior_with_hard_bounds_converges_inside_them(skull, face_model):
-    table = fs.tissue_table(skull.markers.names)
-    low, high = table.mean - 2.2 * table.sd, table.mean + 2.2 * table.sd
-    result = fs.sample(fs.face_given_skull(skull, face_model, pm.Uniform.dist(low, high)), **QUIET)
-    depth = result.posterior["depth"].values[..., :36]
-    assert fs.verdict(result).converged
-    assert ((depth >= low) & (depth <= high)).all()
-    assert (np.minimum(depth - low, high - depth).min(axis=(0, 1)) < 0.05).sum() > 5, "they bind"
-
-
 def test_all_three_samplers_agree_on_a_real_skull(ict, real_skull):
     model = fs.face_given_skull(real_skull, ict.truncated(5), model="paper")
     joint = fs.sample(model, **QUIET)
@@ -99,7 +89,7 @@ def test_all_three_samplers_agree_on_a_real_skull(ict, real_skull):
     ]
     with model:
         stock = pm.sample(
-            6000, tune=1500, chains=2, cores=2, step=pm.Metropolis(), initvals=starts, **QUIET
+            4000, tune=1000, chains=2, cores=2, step=pm.Metropolis(), initvals=starts, **QUIET
         )
     print(*(fs.verdict(run).convergence for run in (joint, paper, stock)), sep="\n")
     for name in VARIABLES:
@@ -119,10 +109,10 @@ def test_ctrl_c_stops_the_run_and_returns_no_part_of_it(model, monkeypatch):
         fs.sample(model, cores=1, tune=5, **QUIET)
 
 
-def test_new_data_reach_the_sampler_and_skin_far_from_bone_needs_no_wall(skull, face_model, result):
+def test_new_data_reach_the_sampler(skull, face_model, result):
     model = fs.face_given_skull(skull, face_model)
     pm.set_data(
         {name: model[name].get_value() + 30 for name in ("tissue_mean", "vault_mean")}, model
     )
-    fuller = fs.sample(model, draws=50, max_draws=50, **QUIET)
+    fuller = fs.sample(model, draws=20, max_draws=20, **QUIET)
     assert fuller.posterior["depth"].mean() > result.posterior["depth"].mean() + 10

@@ -8,6 +8,7 @@ from scipy.spatial.transform import Rotation
 import faceskull as fs
 from faceskull.geometry.kernels import clearances
 from faceskull.geometry.pose import Pose
+from faceskull.inference.slopes import guiding_terms
 from faceskull.models.tissue.population import log_moments
 
 from oracles import point_of, term_values, trimesh_depths
@@ -80,6 +81,17 @@ def test_a_prior_for_some_sites_keeps_the_rest_and_their_ties(skull, face_model,
     copula = stats.multivariate_normal.logpdf(z, cov=correlation) - stats.norm.logpdf(z).sum()
     expected = sum(own.logpdf(depth) for own, depth in both) + copula
     assert depth_density(model, point) == pytest.approx(expected, abs=0.02)
+
+
+def test_hard_bounds_are_untied_and_only_the_guide_sees_them_softened(skull, face_model, result):
+    model = fs.face_given_skull(skull, face_model, {"zy": pm.Uniform.dist(3, 14)})
+    point, zy = point_of(model, result), model.coords["site"].index("zy_L")
+    inside, outside = point, point | {"translation": point["translation"] + (15, 0, 0)}
+    assert 3 < depths_at(model, inside)[zy] < 14 < depths_at(model, outside)[zy]
+    assert np.isfinite(term_values(model, inside)["tissue"])
+    assert term_values(model, outside)["tissue"] == -np.inf
+    guide = model.compile_fn(guiding_terms(model), inputs=model.value_vars, mode="FAST_COMPILE")
+    assert all(np.isfinite(term).all() for term in guide(outside))
 
 
 @pytest.mark.parametrize(
