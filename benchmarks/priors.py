@@ -37,9 +37,6 @@ def main(b: Bench) -> None:
     header("Prior", "R-hat", "Bulk ESS", "Fullness", "Time, as a multiple of the default's")
     usual = None
     for name, prior in priors(b, skull.markers.names).items():
-        # The first run of any model compiles it, which is not what is compared.
-        model = fs.face_given_skull(skull, ict, prior)
-        fs.sample(model, max_draws=5, tune=0, cores=1, random_seed=0, progressbar=False)
         start = time.perf_counter()
         result = fs.sample(fs.face_given_skull(skull, ict, prior), random_seed=1, progressbar=False)
         taken, state = time.perf_counter() - start, fs.verdict(result).convergence

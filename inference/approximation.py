@@ -22,7 +22,7 @@ _WIDTH_OF_OTHERS = 0.3  # for variables that the model's own draws lack
 _SPREADS = (1.0, 0.3, 0.7)  # narrow at first, so that no ray slides off its part of the face
 _SETTLED = 0.4  # the most that a mean may still move in a round, in standard deviations
 _MAX_MISFIT = 1.0  # of a Gaussian that does without the model's gradient
-_MIN_ACCEPTANCE = 0.55
+_MIN_ACCEPTANCE = 0.45
 
 
 def draws_for_a_fit(n_parameters: int) -> int:

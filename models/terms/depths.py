@@ -16,7 +16,7 @@ from faceskull.models.record import keep, record_assumptions
 from faceskull.models.terms.factors import factor, measured_sites, observe, rows
 from faceskull.models.tissue import scores
 from faceskull.models.tissue.person import Person
-from faceskull.models.tissue.priors import Swap, Tissue, swaps_of, table_of
+from faceskull.models.tissue.priors import GRID_MM, Swap, Tissue, swaps_of, table_of
 from faceskull.models.tissue.published import MARKER_SD_MM
 from faceskull.models.tissue.scores import Scores
 from faceskull.models.tissue.shape import log_origins, mode_shifts, unbounded, untied_sites
@@ -68,9 +68,8 @@ def related_depths(
             "Make the distribution from table.of_person(person)[0]"
         )
 
-    record_assumptions(
-        table.name if is_table or not swaps else "your own prior", person or Person()
-    )
+    source = table.name if is_table or not swaps else "your own prior"
+    record_assumptions(source, person or Person())
 
     parts, moments = [], []
     for name, group in (("tissue", marked), ("vault", above)):
@@ -82,35 +81,52 @@ def related_depths(
             _marginals(name, depth, group, pm.logp(pm.Normal.dist(), part) + pt.log(slope), own)
             parts.append(part)
             moments.append([mean.get_value(), sd.get_value(), origin])
-    ranks = usual = pt.concatenate(parts)
+    means, sds, origins = np.hstack(moments)
+    on_grid, _ = scores.lognormal(GRID_MM[:, None], means, sds, origins)
 
-    untied = np.isin(sites, [site for swap in swaps for site in untied_sites(swap)])
+    # The copula takes each site's exact score. So does fullness, where that score is smooth;
+    # at an edge or between modes it takes that of a log-normal of the same skew.
+    exact = smooth = pt.concatenate(parts)
+    untied = [site for swap in swaps for site in untied_sites(swap)]
     for swap in swaps:
-        if not set(swap.sites) <= set(untied_sites(swap)):
-            at, kept = _overlap(swap, sites)
-            ranks = ranks[at].set(scores.tabulated(_padded(depth, swap), swap)[kept])
-    tied = np.where(untied | untied[:, None], np.eye(len(sites)), correlation)
-    excess = shared(np.linalg.inv(tied) - np.eye(len(sites)))
-    copula = -(ranks @ excess @ ranks + shared(np.linalg.slogdet(tied)[1])) / 2
+        if tied := [site for site in swap.sites if site in sites and site not in untied]:
+            own_scores = scores.tabulated(_padded(depth, swap), swap)
+            exact = exact[rows(tied)].set(own_scores[rows(tied, swap.sites)])
+            modal = {site for shift in mode_shifts(swap) for site in shift}
+            at, kept = (rows([s for s in tied if s not in modal], by) for by in (sites, swap.sites))
+            smooth = smooth[at].set(own_scores[kept])
+            on_grid[:, at.get_value()] = scores.on_grid(swap)[:, kept.get_value()]
 
+    correlation = _tie(depth, exact, markers, table, correlation, np.isin(sites, untied))
+    if swaps and swaps[0].is_joint and swaps[0].draws is not None:
+        correlation[: len(marked), : len(marked)] = np.corrcoef(swaps[0].draws.T)
+    return Scores(sites, smooth, on_grid, sds, correlation)
+
+
+def _tie(
+    depth: TensorVariable,
+    z: TensorVariable,
+    markers: Markers,
+    table: TissueTable,
+    correlation: np.ndarray,
+    untied: np.ndarray,
+) -> np.ndarray:
+    """Add the copula of the scores `z`, with each pair's share apart, and give its correlation."""
+    tied = np.where(untied | untied[:, None], np.eye(len(untied)), correlation)
+    excess = shared(np.linalg.inv(tied) - np.eye(len(untied)))
+    copula = -(z @ excess @ z + shared(np.linalg.slogdet(tied)[1])) / 2
     if sides := _sides(markers):
-        left, right = ([sites.index(site) for site in side] for side in sides)
-        a, b, r = ranks[shared(left)], ranks[shared(right)], shared(tied[left, right])
+        left, right = ([table.sites.index(site) for site in side] for side in sides)
+        a, b, r = z[shared(left)], z[shared(right)], shared(tied[left, right])
         pairs = -((b - r * a) ** 2 / (1 - r**2) - b**2 + pt.log1p(-(r**2))) / 2
         copula -= pairs.sum()
         if untied.any():
-            sd = table.sd[left] * np.sqrt(2 - 2 * correlation[left, right])
-            alike = pm.logp(
-                pm.Normal.dist(0, shared(sd)), depth[shared(left)] - depth[shared(right)]
-            )
+            sd = shared(table.sd[left] * np.sqrt(2 - 2 * correlation[left, right]))
+            alike = pm.logp(pm.Normal.dist(0, sd), depth[shared(left)] - depth[shared(right)])
             pairs += shared(untied[left] | untied[right]) * alike
         observe("symmetry", pairs, "pair")
     observe("dependence", copula)
-
-    if swaps and swaps[0].is_joint and swaps[0].draws is not None:
-        tied[: len(marked), : len(marked)] = np.corrcoef(swaps[0].draws.T)
-    means, sds, origins = np.hstack(moments)
-    return Scores(sites, usual, means, sds, origins, tied)
+    return tied
 
 
 def _sides(markers: Markers) -> list[list[str]]:

@@ -14,13 +14,13 @@ from scipy.linalg import block_diag
 
 from faceskull.geometry.envelope import intrusion_cost
 from faceskull.geometry.regression import regress
-from faceskull.models.tissue.scores import Scores, lognormal
+from faceskull.models.tissue.scores import Scores
 
 POSE = 6  # parameters, which come first
-REACH = 4.0  # in prior SDs; beyond it the correction is constant, so the posterior stays proper
+REACH = 2.5  # in prior SDs; beyond it the correction is constant, so the posterior stays proper
 _PATTERNS = 3
 _LEEWAY = 2.0  # added to the face model's spread along each, in the pattern's SDs
-_MAX_BEND = 6.0  # a face model that is surer than this is too stiff to be corrected
+_MAX_BEND = 2.5  # real face models need up to 2; more would let errors run away
 _CHAINS = 256
 _MAX_ROUNDS = 7
 _SETTLED = 0.15  # how far the mean and SD of fullness may be from 0 and 1
@@ -109,7 +109,7 @@ class _StandIn:
 
     def energy(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The negative log density of each row, and its gradient."""
-        (z, rate, residuals), (relief, slope, bend) = self._measured(x), self.correction
+        (z, rate, change, residuals), (relief, slope, bend) = self._measured(x), self.correction
         inside = np.maximum(-self.walls[:, 0] - x @ self.walls[:, 1:].T, 0)
         costs, to_z, to_x = (
             intrusion_cost(inside),
@@ -121,13 +121,13 @@ class _StandIn:
         energy += self.cost * costs.sum(axis=1) - np.log(rate).sum(axis=1)
         energy += full * (slope - bend * full / 2)
         to_z += np.outer((slope - bend * full) * (abs(full) < REACH), self.scores.weights)
-        to_measured = np.hstack([rate * (to_z + self.scores.log_sd), residuals])
+        to_measured = np.hstack([rate * to_z - change, residuals])
         push = self.cost * (inside / (costs + 1)) @ self.walls[:, 1:]
         return energy, to_x + to_measured @ self.lines[:, 1:] - push
 
     def scale(self, x: np.ndarray) -> np.ndarray:
         """A root of the covariance near `x`, by Gauss-Newton and without the walls."""
-        (_, (rate,), _), relief = self._measured(x[None]), self.correction.relief
+        (_, (rate,), _, _), relief = self._measured(x[None]), self.correction.relief
         to_depth, to_rest = np.split(self.lines[:, 1:], [len(rate)])
         to_z = rate[:, None] * to_depth
         precision = np.eye(len(x)) - relief @ relief.T
@@ -162,7 +162,7 @@ class _StandIn:
         gain = after + np.vecdot(momentum, momentum) / 2 - before
         return np.where((gain < rng.standard_exponential(len(x)))[:, None], new, x)
 
-    def _measured(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    def _measured(self, x: np.ndarray) -> tuple[np.ndarray, ...]:
         values = self.lines[:, 0] + x @ self.lines[:, 1:].T
         depth, residuals = np.hsplit(values, [len(self.scores.sites)])
-        return *lognormal(depth, self.scores.mean, self.scores.sd, self.scores.origin), residuals
+        return *self.scores.at(depth), residuals

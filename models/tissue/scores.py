@@ -15,27 +15,34 @@ from faceskull.models.tissue.population import log_moments
 from faceskull.models.tissue.priors import GRID_MM, Swap
 
 _KNEE = 0.25  # of the median depth
-_MOST_UNUSUAL = 1e-6  # as a tail's probability
+_FAR = 4.75
+_GRID_STEP = GRID_MM[1] - GRID_MM[0]
 
 
 @dataclass(frozen=True, eq=False)
 class Scores:
-    """The depths at `sites` as log-normal scores, and the moments that their prior gives."""
+    """The depths at `sites` as normal scores, and the prior that makes them so."""
 
     sites: tuple[str, ...]
     values: TensorVariable
-    mean: np.ndarray
-    sd: np.ndarray
-    origin: np.ndarray  # of the logarithm: 0, but for a swapped prior whatever gives its skew
+    on_grid: np.ndarray  # (depth on `GRID_MM`, site)
+    sd: np.ndarray  # of the depths
     correlation: np.ndarray
+
+    def at(self, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The scores of rows of depths, their slopes, and the slopes of the log slopes."""
+        node = np.rint((depth - GRID_MM[0]) / _GRID_STEP).clip(0, len(GRID_MM) - 1).astype(int)
+        score, rate, change = self._tables[:, node, np.arange(len(self.sites))]
+        return score + rate * (depth - GRID_MM[node]), rate, change
+
+    @cached_property
+    def _tables(self) -> np.ndarray:
+        rate = np.gradient(self.on_grid, _GRID_STEP, axis=0)
+        return np.array([self.on_grid, rate, np.gradient(np.log(rate), _GRID_STEP, axis=0)])
 
     @cached_property
     def precision(self) -> np.ndarray:
         return np.linalg.inv(self.correlation)
-
-    @cached_property
-    def log_sd(self) -> np.ndarray:
-        return log_moments(self.mean - self.origin, self.sd)[1]
 
     @cached_property
     def weights(self) -> np.ndarray:
@@ -62,12 +69,21 @@ def lognormal(depth: Any, mean: Any, sd: Any, origin: Any = 0.0) -> tuple[Any, A
     return (np.log(above) + depth / above - 1 - mu) / sigma, 1 / (sigma * above)
 
 
+def on_grid(swap: Swap) -> np.ndarray:
+    """The scores under any univariate prior, with straight far tails. It needs no CDF."""
+    mass = np.exp(swap.log_density) + 1e-14
+    scores = ndtri((np.cumsum(mass, axis=0) - mass / 2) / mass.sum(axis=0))
+    for column in scores.T:
+        low, high = np.interp([-_FAR, _FAR], column, GRID_MM)
+        beyond = GRID_MM - GRID_MM.clip(low, high)
+        column[:] = column.clip(-_FAR, _FAR) + _FAR * beyond / (high - low)
+    return scores
+
+
 def tabulated(depth: TensorVariable, swap: Swap) -> TensorVariable:
-    """The scores of depths under any univariate prior. It needs no CDF."""
-    mass = np.exp(swap.log_density)
-    below = (np.cumsum(mass, axis=0) - mass / 2) / mass.sum(axis=0)
-    table = shared(ndtri(below.clip(_MOST_UNUSUAL, 1 - _MOST_UNUSUAL)).T.ravel())
-    place = pt.clip((depth - GRID_MM[0]) / (GRID_MM[1] - GRID_MM[0]), 0, len(GRID_MM) - 1.001)
+    """The same for `depth`. They stop growing, so that a copula of them stays bounded."""
+    table = shared(on_grid(swap).clip(-_FAR, _FAR).T.ravel())
+    place = pt.clip((depth - GRID_MM[0]) / _GRID_STEP, 0, len(GRID_MM) - 1.001)
     cell = pt.floor(pt.switch(pt.isnan(place), 0, place)).astype("int64")
     at = cell + shared(len(GRID_MM) * np.arange(len(swap.sites)))
     return table[at] + (place - cell) * (table[at + 1] - table[at])
