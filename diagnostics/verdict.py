@@ -66,7 +66,7 @@ def verdict(result: xr.DataTree) -> Verdict:
         data = result["constant_data"].to_dataset()
         mean, sd = data["tissue_mean"], data["tissue_sd"]
         # By position, since nutpie drops the names of dimensions.
-        means = result["posterior/depth"].mean(("chain", "draw")).values
+        means = np.asarray(result["posterior/depth"].mean(("chain", "draw")))
         depth = dict(zip(data["site"].values, means, strict=True))
         fits = [
             MarkerFit(str(site), float(depth[site]), float(m), float(s))
@@ -85,7 +85,7 @@ def _notes(result: xr.DataTree) -> Iterator[str]:
         person = ", ".join(f"{label} {_known(assumed[label.lower()])}" for label in _OF_PERSON)
         yield f"Depths: {assumed['depths']}; {person}."
     if assumed and "fullness" in result["posterior"]:
-        fullness = result["posterior/fullness"].values
+        fullness = np.asarray(result["posterior/fullness"])
         yield f"Fullness: {fullness.mean():+.1f} +/- {fullness.std():.1f}; its prior is 0 +/- 1."
     terms = result.children.get("observed_data", ())
     if rules := [label for name, label in _RULES.items() if name in terms]:
