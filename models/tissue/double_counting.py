@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.special import ndtr
 
 from faceskull.geometry.envelope import intrusion_cost
 from faceskull.geometry.regression import regress
@@ -22,8 +23,9 @@ _PATTERNS = 3
 _LEEWAY = 2.0  # added to the face model's spread along each, in the pattern's SDs
 _MAX_BEND = 2.5  # real face models need up to 2; more would let errors run away
 _CHAINS = 256
+_FITS = 3  # of the stand-in; each unsettles the chains, so later rounds do without
 _MAX_ROUNDS = 7
-_SETTLED = 0.15  # how far the mean and SD of fullness may be from 0 and 1
+_SETTLED = 0.12  # how far the mean and SD of fullness may be from 0 and 1
 
 type Measure = Callable[[np.ndarray], np.ndarray]
 
@@ -59,7 +61,8 @@ def correction(geometry: Geometry, scores: Scores) -> tuple[Correction, np.ndarr
 
     seen, step = [x], 0.15
     for number in range(_MAX_ROUNDS):
-        stand_in = stand_in.fitted(geometry, np.vstack(seen[::-3][:2]))
+        if number < _FITS:
+            stand_in = stand_in.fitted(geometry, np.vstack(seen[::-3][:2]))
         scale, history = stand_in.stretched(np.vstack(seen)), []
         for _ in range(4 if number == 0 else 8):
             new = stand_in.moved(x, scale, step, rng)
@@ -71,11 +74,14 @@ def correction(geometry: Geometry, scores: Scores) -> tuple[Correction, np.ndarr
             history.append(x)
         seen = history[len(history) // 2 - 1 :]
         if number:
-            full, (relief, slope, bend) = stand_in.fullness(np.vstack(seen)), stand_in.correction
-            slope += full.mean() / max(full.var(), 0.3)
-            bend = np.clip(bend + 1 / full.var() - 1, 0, _MAX_BEND)
+            # Quantiles, since a few chains may be stuck far out.
+            low, high = np.quantile(stand_in.fullness(np.vstack(seen)), ndtr([-1, 1]))
+            mean, variance = (low + high) / 2, ((high - low) / 2) ** 2
+            relief, slope, bend = stand_in.correction
+            slope += mean / max(variance, 0.3)
+            bend = np.clip(bend + 1 / variance - 1, 0, _MAX_BEND)
             stand_in = replace(stand_in, correction=Correction(relief, slope, bend))
-            if number > 1 and max(abs(full.mean()), abs(full.std() - 1)) < _SETTLED:
+            if number >= _FITS and max(abs(mean), abs(variance**0.5 - 1)) < _SETTLED:
                 break
     return stand_in.correction, x
 
