@@ -22,7 +22,7 @@ def rotation_pullback(
     return torque + first * turned + second * np.cross(rotation, turned)
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True)
 def points_pullback(
     alpha: np.ndarray,
     pose: np.ndarray,

@@ -66,5 +66,6 @@ def test_the_verdict_names_the_marker_that_fits_worst(result):
     moved = result.copy(deep=True)
     moved["posterior/depth"].loc[{"site": "mio_L"}] += 15
     worst = fs.verdict(moved).markers[0]
-    assert (worst.site, worst.prior_mean, worst.prior_sd) == ("mio_L", 6.5, 3.0)
+    assert worst.site == "mio_L"
+    assert (worst.prior_mean, worst.prior_sd) == pytest.approx((6.5, np.hypot(3.0, 0.6)))
     assert "mio_L" in str(fs.verdict(moved))

@@ -11,6 +11,7 @@ from oracles import assert_mean, mean_and_error, point_of
 
 @pytest.mark.parametrize("sampler", ["pymc", "nutpie"])
 def test_nuts_finds_the_same_posterior(model, result, face_model, sampler):
+    pytest.importorskip(sampler, reason="nutpie is optional, and takes minutes to compile")
     with model:
         nuts = pm.sample(
             150, tune=100, chains=1, cores=1, nuts_sampler=sampler, random_seed=0, progressbar=False

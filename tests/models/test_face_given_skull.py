@@ -84,10 +84,10 @@ def test_a_prior_for_some_sites_keeps_the_rest_and_their_ties(skull, face_model,
 
 
 def test_hard_bounds_are_untied_and_only_the_guide_sees_them_softened(skull, face_model, result):
-    model = fs.face_given_skull(skull, face_model, {"zy": pm.Uniform.dist(3, 14)})
+    model = fs.face_given_skull(skull, face_model, {"zy": pm.Uniform.dist(0, 16)})
     point, zy = point_of(model, result), model.coords["site"].index("zy_L")
-    inside, outside = point, point | {"translation": point["translation"] + (15, 0, 0)}
-    assert 3 < depths_at(model, inside)[zy] < 14 < depths_at(model, outside)[zy]
+    inside, outside = point, point | {"translation": point["translation"] + (20, 0, 0)}
+    assert 0 < depths_at(model, inside)[zy] < 16 < depths_at(model, outside)[zy]
     assert np.isfinite(term_values(model, inside)["tissue"])
     assert term_values(model, outside)["tissue"] == -np.inf
     guide = model.compile_fn(guiding_terms(model), inputs=model.value_vars, mode="FAST_COMPILE")

@@ -75,7 +75,7 @@ def test_people_of_a_study_that_was_left_out_are_covered(samples):
 
 
 def test_sides_differ_by_more_than_1_mm_and_less_than_in_cadavers(shared):
-    table, correlation = TABLE.of_person(fs.Person(), MARKER_SD_MM)
+    table, correlation = TABLE.of_person(fs.Person())
     with (shared / "data" / "tissue" / "derived_left_right.csv").open() as file:
         for row in csv.DictReader(file):
             left, right = (table.sites.index(f"{row['site']}_{side}") for side in "LR")
