@@ -42,7 +42,7 @@ def main(b: Bench) -> None:
     # Commands come first: a child's peak memory is never reported below its parent's.
     runs = {
         (head, name): b.reconstruct(head, out / head.name / name, "--model", name, "--seed", "1")
-        for head in b.heads[::2]
+        for head in b.heads[-1:]
         for name in ("default", "paper")
     }
     large, _ = b.moved(b.heads[-1], seed=0, subdivisions=2)
