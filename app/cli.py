@@ -19,7 +19,7 @@ BAD_INPUT = 2
 NOT_CONVERGED = 3
 INTERRUPTED = 130
 
-_STARTING = "Finding starts and tuning proposals (a first run also compiles, for a minute)"
+_STARTING = "Finding starts and tuning proposals (a first run also compiles, for a minute or two)"
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 

@@ -28,14 +28,15 @@ def ranks(head: Path, ict: Path, kind: type, seeds: range) -> list[np.ndarray]:
 
 
 def main(b: Bench) -> None:
-    header("Step", "Replications", "Quantities", "Truth within the central 90%", "p")
+    header("Step", "Replications", "Quantities", "Truth within the central 90%", "p", "Least even")
     head = b.data / "data" / "heads" / "unc-cthead"
     for name, kind, count in (("Default", fs.JointMetropolis, 200), ("Biased", Biased, 16)):
         with ProcessPoolExecutor(WORKERS) as pool:
             shares = [range(first, count, WORKERS) for first in range(WORKERS)]
             found = np.vstack([*pool.map(partial(ranks, head, b.ict, kind), shares)])
         inside = (np.abs(found - 0.5) < 0.45).mean()
-        row(name, *found.shape, f"{inside:.1%}", f"{uniformity(found):.2g}")
+        worst = np.argsort([uniformity(column[:, None]) for column in found.T])[:2]
+        row(name, *found.shape, f"{inside:.1%}", f"{uniformity(found):.2g}", worst)
 
 
 if __name__ == "__main__":

@@ -38,7 +38,7 @@ def overview(skull: Skull, faces: Faces, tint: np.ndarray, caption: str) -> Figu
     mean, triangles, clay = faces.mean_mesh().vertices, faces.shapes.triangles, _CLAY * tint
     some = faces.thinned(300)
     heights = np.vecdot(some.vertices() - mean, vertex_normals(mean, triangles))
-    spread = ScalarMappable(Normalize(0, 3), "GnBu")
+    spread = ScalarMappable(Normalize(0, 5), "GnBu")
     top: dict[str, tuple[list[Part], float]] = {
         f"A skull and {len(skull.markers)} markers": ([bone, *_pegs(skull)], 26),
         "Skin over bone": ([bone, _right_half(skull, (mean, triangles, clay))], -14),
@@ -52,7 +52,7 @@ def overview(skull: Skull, faces: Faces, tint: np.ndarray, caption: str) -> Figu
         axes = panel((0.24 * column, 0.44, 0.24, 0.5), parts, degrees)
         axes.set_title(title, color=_TEXT, fontsize=16)
     bar = figure.colorbar(
-        spread, figure.add_axes((0.952, 0.55, 0.008, 0.3)), ticks=range(4), extend="max"
+        spread, figure.add_axes((0.952, 0.55, 0.008, 0.3)), ticks=range(6), extend="max"
     )
     bar.ax.tick_params(colors=_TEXT, labelsize=11)
     bar.set_label("standard deviation, mm", color=_TEXT, fontsize=11)

@@ -66,7 +66,7 @@ class Calibration:
     ) -> Iterator[np.ndarray]:
         """For each seed, the true face's rank in each parameter, each depth and the log density.
 
-        Ranks are spread evenly within their bins, from 0 to 1.
+        Ranks are spread evenly within their bins and among ties, from 0 to 1.
         """
         step = None
         for seed in seeds:
@@ -79,8 +79,9 @@ class Calibration:
                 step.rng = rng
                 chain = self._chain(step, draws, rng)
                 values = [np.r_[q, self._measure(q)[2], step.logp(q)] for q in (truth, *chain)]
-            below = (np.array(values[1:]) < values[0]).sum(axis=0)
-            yield (below + rng.random(len(below))) / (draws + 1)
+            # A ray that misses has the same depth in many draws.
+            below, tied = (test(values[1:], values[0]).sum(axis=0) for test in (np.less, np.equal))
+            yield (below + (tied + 1) * rng.random(len(below))) / (draws + 1)
 
     def _simulate(self, rng: np.random.Generator) -> np.ndarray:
         while True:  # by rejection, which is exact
