@@ -58,13 +58,12 @@ def nose_profile(face: Face, skull: Skull, sd_mm: float) -> bool:
     """The nose's projection and length (Rynn et al. 2010). It needs `n`, `rhi`, `ss` and `pr`."""
     nasion, rhinion, spine, prosthion = _bone(skull, "", "n", "rhi", "ss", "pr")
     tip, root = _skin(face, skull, "pronasale", "sellion")
-    ahead = unit(np.cross(prosthion - nasion, (-1, 0, 0)))
-    ahead *= np.sign(ahead[_FORWARD])
-    projection = (tip - shared(nasion)) @ shared(ahead)
-    rules = {
-        "projection": (projection, 0.83 * _length(rhinion - spine) - 3.5 + 0 * ahead[0], sd_mm),
-        "length": (_length(tip - root), 0.74 * _length(nasion - spine) + 3.5, sd_mm),
-    }
+    rules: dict[str, Rule] = {}
+    if np.isfinite([nasion, prosthion]).all():
+        ahead = unit(np.cross(prosthion - nasion, (-1, 0, 0)))
+        projection = (tip - shared(nasion)) @ shared(ahead * np.sign(ahead[_FORWARD]))
+        rules["projection"] = projection, 0.83 * _length(rhinion - spine) - 3.5, sd_mm
+    rules["length"] = _length(tip - root), 0.74 * _length(nasion - spine) + 3.5, sd_mm
     return _required(_apply("nose_profile_rule", rules), "n and ss")
 
 
