@@ -7,18 +7,28 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from faceskull.analysis.joint.building import build_joint
+    from faceskull.analysis.joint.collecting import joint_from_results
+    from faceskull.analysis.joint.evidence import Evidence
+    from faceskull.analysis.joint.files import load_joint, save_joint
+    from faceskull.analysis.joint.heads import Heads
+    from faceskull.analysis.joint.model import JointModel
+    from faceskull.analysis.joint.segmentation import save_skulls
     from faceskull.diagnostics.diagnosis import Diagnosis
     from faceskull.diagnostics.verdict import verdict
-    from faceskull.formats.builtin import load_skull_model
     from faceskull.formats.face_models import load_face_model
+    from faceskull.formats.face_scans import load_face_scan
     from faceskull.formats.mesh_folders import build_shape_model
     from faceskull.formats.provenance import provenance
     from faceskull.formats.results import faces, load_result, skull_mesh
     from faceskull.formats.skull_files import save_landmarks, save_skull
+    from faceskull.formats.skull_models import build_skull_model, load_skull_model
     from faceskull.formats.skulls import load_skull
     from faceskull.formats.statismo import load_shape_model, save_shape_model
     from faceskull.geometry.errors import InputError
     from faceskull.geometry.face_model import FaceModel
+    from faceskull.geometry.face_scan import FaceScan
+    from faceskull.geometry.matching import Matches
     from faceskull.geometry.shape_model import ShapeModel
     from faceskull.geometry.skull import Skull
     from faceskull.geometry.vault import vault_markers
@@ -33,30 +43,42 @@ if TYPE_CHECKING:
 
 _MODULES = {
     "Diagnosis": "diagnostics.diagnosis",
+    "Evidence": "analysis.joint.evidence",
     "FaceModel": "geometry.face_model",
+    "FaceScan": "geometry.face_scan",
+    "Heads": "analysis.joint.heads",
     "InputError": "geometry.errors",
     "JointMetropolis": "inference.steps",
+    "JointModel": "analysis.joint.model",
+    "Matches": "geometry.matching",
     "PaperMetropolis": "inference.steps",
     "Person": "models.tissue.person",
     "ShapeModel": "geometry.shape_model",
     "Skull": "geometry.skull",
+    "build_joint": "analysis.joint.building",
     "build_shape_model": "formats.mesh_folders",
+    "build_skull_model": "formats.skull_models",
     "face_given_skull": "models.face_given_skull",
     "faces": "formats.results",
     "fit_tissue": "models.tissue.fitting",
+    "joint_from_results": "analysis.joint.collecting",
     "load_face_model": "formats.face_models",
+    "load_face_scan": "formats.face_scans",
+    "load_joint": "analysis.joint.files",
     "load_result": "formats.results",
     "load_shape_model": "formats.statismo",
     "load_skull": "formats.skulls",
-    "load_skull_model": "formats.builtin",
+    "load_skull_model": "formats.skull_models",
     "load_tissue": "models.tissue.fitting",
     "provenance": "formats.provenance",
     "sample": "inference.sampling",
+    "save_joint": "analysis.joint.files",
     "save_landmarks": "formats.skull_files",
     "save_reconstruction": "report.page",
     "save_report": "report.page",
     "save_shape_model": "formats.statismo",
     "save_skull": "formats.skull_files",
+    "save_skulls": "analysis.joint.segmentation",
     "skull_mesh": "formats.results",
     "terms": "models.terms",
     "tissue_table": "models.tissue.table",

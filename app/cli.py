@@ -1,10 +1,6 @@
 """The command line. Heavy imports wait until a command runs, so that `--help` is quick."""
 
 import logging
-import re
-import shlex
-from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
@@ -13,28 +9,16 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import faceskull as fs
-from faceskull import options
+from faceskull import joint_commands, options
+from faceskull.console import LEAD, NOT_CONVERGED, command_line, describe, plain_errors
 
 if TYPE_CHECKING:
     from faceskull.diagnostics.verdict import Verdict
 
-BAD_INPUT = 2
-NOT_CONVERGED = 3
-INTERRUPTED = 130
-
 _STARTING = "Finding starts and tuning proposals (a first run also compiles, for a minute or two)"
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
-
-
-class Model(StrEnum):
-    default = "default"
-    paper = "paper"
-
-
-class Posture(StrEnum):
-    upright = "upright"
-    supine = "supine"
+app.add_typer(joint_commands.app, name="joint")
 
 
 class Proposal(StrEnum):
@@ -52,69 +36,40 @@ def main() -> None:
 def reconstruct(
     context: typer.Context,
     out: Annotated[Path, typer.Option(help="The folder for the report, chains and meshes.")],
-    skull: Annotated[
-        Path | None, typer.Argument(help=f"{options.SKULL_HELP} Markers alone also serve.")
-    ] = None,
+    skull: options.Skull = None,
     landmarks: options.Landmarks = None,
     mandible: options.Mandible = None,
     names: options.Names = None,
-    automatic: Annotated[
-        bool | None,
-        typer.Option(
-            help="Place every marker that is not given, or take mesh and markers as they are. "
-            "By default the rest are placed if fewer than 12 are given.",
-            rich_help_panel=options.PANEL,
-        ),
-    ] = None,
+    automatic: options.Automatic = None,
     space: options.Space = None,
     threshold: options.Threshold = None,
-    face_model: Annotated[
-        str,
-        typer.Option(
-            help="ict (downloaded once), builtin, an ICT-FaceKit folder, "
-            "or a Statismo, Scalismo or Basel file."
-        ),
-    ] = "ict",
-    face_landmarks: Annotated[
-        Path | None, typer.Option(help="Named points on that file's face: CSV or Scalismo JSON.")
-    ] = None,
-    model: Annotated[
-        Model, typer.Option(help="paper: equation 6 as printed. default: our best.")
-    ] = Model.default,
-    tissue: Annotated[
-        Path | None,
-        typer.Option(
-            help="Your own depths: a table of site,mean,sd, with weight for mixtures, "
-            "or one with a row for each person."
-        ),
-    ] = None,
-    sex: Annotated[str | None, typer.Option(help="female or male, if known.")] = None,
-    age: Annotated[str | None, typer.Option(help="In years, from 18: 40, or 30-50.")] = None,
-    bmi: Annotated[str | None, typer.Option(help="Body mass index: 24, or 27-35.")] = None,
-    posture: Annotated[
-        Posture, typer.Option(case_sensitive=False, help="Of the face that is wanted.")
-    ] = Posture.upright,
-    faces: Annotated[int, typer.Option(min=0, max=2000, help="How many faces to write.")] = 20,
-    seed: Annotated[int | None, typer.Option(min=0, help="Repeats a run exactly.")] = None,
+    face_model: options.FaceModel = "ict",
+    face_landmarks: options.FaceLandmarks = None,
+    model: options.Model = options.ModelName.default,
+    tissue: options.Tissue = None,
+    sex: options.Sex = None,
+    age: options.Age = None,
+    bmi: options.Bmi = None,
+    posture: options.Posture = options.PostureName.upright,
+    faces: options.Faces = 20,
+    seed: options.Seed = None,
     proposal: Annotated[
         Proposal, typer.Option(help="paper: the random walks of equation 11, which mix slowly.")
     ] = Proposal.joint,
     max_draws: Annotated[
         int, typer.Option(min=10, help="Stop at this many draws a chain, converged or not.")
     ] = 10_000,
-    cores: Annotated[
-        int | None, typer.Option(min=1, help="How many cores; all by default.")
-    ] = None,
+    cores: options.Cores = None,
 ) -> None:
     """Sample the faces that a skull could have carried.
 
     Exit status: 0 done, 2 bad input, 3 written but not converged.
     """
-    with _plain_errors():
+    with plain_errors():
         from faceskull.formats.results import check_writable
 
         check_writable(out)
-        person = fs.Person(sex, _span("--age", age), _span("--bmi", bmi), posture.value)
+        person = options.person(sex, age, bmi, posture)
         depths = None if tissue is None else fs.load_tissue(tissue)
         bone = fs.load_skull(
             skull,
@@ -125,7 +80,7 @@ def reconstruct(
             space=space,
             threshold=threshold,
         )
-        _describe(bone)
+        describe(bone)
         shapes = fs.load_face_model(face_model, face_landmarks)
         typer.echo(_STARTING)
         result = fs.sample(
@@ -136,7 +91,7 @@ def reconstruct(
             cores=cores,
         )
         seed = int(result.attrs["random_seed"])
-        result.attrs["command"] = _command(context, seed=seed)
+        result.attrs["command"] = command_line(context, seed=seed)
         checks = fs.save_reconstruction(result, out, faces, shapes)
 
     typer.echo(f"Wrote report.html, posterior.nc, mean.ply and faces/ to {out} (seed {seed})")
@@ -157,7 +112,7 @@ def place_landmarks(
     threshold: options.Threshold = None,
 ) -> None:
     """Place markers on a skull, and write them for review, with a picture beside them."""
-    with _plain_errors():
+    with plain_errors():
         from faceskull.review import Review
 
         review = Review(out, mesh)
@@ -170,7 +125,7 @@ def place_landmarks(
             space=space,
             threshold=threshold,
         )
-        _describe(bone)
+        describe(bone)
         review.write(bone)
     typer.echo(f"Wrote {', '.join(map(str, review.paths))}")
     typer.echo("Check each marker, mend any that is off, and give the file as --landmarks.")
@@ -183,7 +138,7 @@ def demo(
     seed: Annotated[int, typer.Option(min=0, help="Each seed gives another skull.")] = 0,
 ) -> None:
     """Reconstruct a simulated skull with the built-in head. Needs no data and no network."""
-    with _plain_errors():
+    with plain_errors():
         from faceskull.demo import DemoCase
         from faceskull.formats.results import REPORT, check_writable, writing_reconstruction
 
@@ -192,7 +147,7 @@ def demo(
         case, head = DemoCase(seed), fs.load_face_model("builtin")
         typer.echo(_STARTING)
         result = fs.sample(fs.face_given_skull(case.skull, head), random_seed=seed)
-        result.attrs["command"] = _command(context, seed=seed)
+        result.attrs["command"] = command_line(context, seed=seed)
         with writing_reconstruction(result, out, face_model=head) as staged:
             checks = fs.Diagnosis(result, head)
             case.write(staged, checks.skin)
@@ -220,7 +175,7 @@ def report(
 
     Exit status: 0 done, 2 bad input, 3 written but not converged.
     """
-    with _plain_errors():
+    with plain_errors():
         from faceskull.geometry.errors import blaming
 
         checks = fs.Diagnosis(fs.load_result(posterior), face_model)
@@ -238,7 +193,7 @@ def build_model(
     components: Annotated[int, typer.Option(min=1, help="Keep at most this many.")] = 100,
 ) -> None:
     """Build a shape model, for --face-model, by Procrustes alignment and PCA."""
-    with _plain_errors():
+    with plain_errors():
         if out.exists():
             raise fs.InputError(f"{out}: exists, and results may need it; choose another name")
         shapes = fs.build_shape_model(meshes, components)
@@ -246,54 +201,8 @@ def build_model(
     typer.echo(f"Wrote {out}: {len(shapes.mean)} vertices, {shapes.n_components} components")
 
 
-def _span(option: str, text: str | None) -> tuple[float, float] | None:
-    if text is None:
-        return None
-    number = r"\s*(\d+(?:[.,]\d+)?)\s*"
-    found = re.fullmatch(f"{number}(?:-{number})?", text.replace("\N{EN DASH}", "-"))
-    if not found:
-        raise fs.InputError(f"{option} takes a number, or a range such as 27-35, not {text!r}")
-    low, high = (float(end.replace(",", ".")) for end in found.groups(found[1]))
-    return low, high
-
-
-def _command(context: typer.Context, **settled: object) -> str:
-    """The command that repeats this run. A report is passed on, so it names no folders."""
-    words = ["faceskull", str(context.info_name)]
-    for parameter in context.command.params:
-        value = (context.params | settled)[str(parameter.name)]
-        if value != parameter.default or parameter.name in settled:
-            option = [name for name in parameter.opts if name.startswith("--")]
-            if isinstance(value, bool):
-                words += option if value else parameter.secondary_opts
-                continue
-            for one in value if isinstance(value, list | tuple) else [value]:
-                words += [*option, Path(str(one)).name or "."]
-    return shlex.join(words)
-
-
-def _describe(skull: "fs.Skull") -> None:
-    typer.echo(f"{skull.name}: {len(skull.markers)} markers")
-    if skull.ignored:
-        typer.echo(f"Ignored (unknown name, or no position): {', '.join(map(repr, skull.ignored))}")
-    for note in skull.notes:
-        typer.echo(note)
-
-
 def _judge(verdict: "Verdict", said: tuple[str, ...] = ()) -> None:
     typer.echo(replace(verdict, notes=tuple(note for note in verdict.notes if note not in said)))
-    typer.echo("A reconstruction is a lead, never an identification.")
+    typer.echo(LEAD)
     if not verdict.converged:
         raise typer.Exit(NOT_CONVERGED)
-
-
-@contextmanager
-def _plain_errors() -> Iterator[None]:
-    try:
-        yield
-    except fs.InputError as error:
-        typer.echo(f"Error: {error}", err=True)
-        raise typer.Exit(BAD_INPUT) from None
-    except KeyboardInterrupt:
-        typer.echo("Interrupted.", err=True)
-        raise typer.Exit(INTERRUPTED) from None

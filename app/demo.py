@@ -6,8 +6,8 @@ import numpy as np
 
 from faceskull.diagnostics.overview import overview
 from faceskull.diagnostics.skin import Skin
-from faceskull.formats.builtin import load_skull_model
 from faceskull.formats.skull_files import save_landmarks, save_skull
+from faceskull.formats.skull_models import load_skull_model
 from faceskull.geometry.builtin.face import tint
 
 _CAPTION = (

@@ -12,6 +12,7 @@ from faceskull.geometry.errors import InputError
 
 MAX_RHAT = 1.01
 MIN_ESS = 400
+POOLED_RHAT, POOLED_ESS = 1.05, 100  # enough for one of the many skulls of a joint model
 TAIL = 0.05  # the ends of a 90% band
 
 
@@ -39,9 +40,19 @@ class Convergence:
         """Never with a NaN."""
         return self.rhat <= MAX_RHAT and self.ess >= MIN_ESS and self.tail_ess >= MIN_ESS
 
+    @property
+    def can_be_pooled(self) -> bool:
+        return self.rhat <= POOLED_RHAT and self.ess >= POOLED_ESS
+
 
 def convergence(result: xr.DataTree) -> Convergence:
     return Convergence.of(mixing(elements(result)))
+
+
+def pooled_convergence(result: xr.DataTree) -> Convergence:
+    """Of what a joint model takes from a result: neither its depths nor its tails."""
+    found = {key: draws for key, draws in elements(result).items() if not key.startswith("depth[")}
+    return Convergence.of(mixing(found, tails=False))
 
 
 def elements(result: xr.DataTree) -> dict[str, np.ndarray]:
@@ -63,7 +74,7 @@ def elements(result: xr.DataTree) -> dict[str, np.ndarray]:
     return found
 
 
-def mixing(quantities: dict[str, np.ndarray]) -> pd.DataFrame:
+def mixing(quantities: dict[str, np.ndarray], tails: bool = True) -> pd.DataFrame:
     """R-hat and ESS. They are NaN for one chain, a NaN, or a quantity that never moves."""
     draws = np.array([*quantities.values()], float)
     table = pd.DataFrame(np.nan, [*quantities], ["r_hat", "ess_bulk", "ess_tail"])
@@ -71,7 +82,11 @@ def mixing(quantities: dict[str, np.ndarray]) -> pd.DataFrame:
     if usable.any() and draws.shape[1] >= 2 and draws.shape[2] >= 4:
         draws = draws[usable]
         with np.errstate(all="ignore"):
-            tail = array_stats.ess(draws, method="tail", prob=TAIL)
+            tail = (
+                array_stats.ess(draws, method="tail", prob=TAIL)
+                if tails
+                else np.full(len(draws), np.nan)
+            )
             table[usable] = np.column_stack([array_stats.rhat(draws), array_stats.ess(draws), tail])
     if stuck := stuck_chains(quantities):  # among many chains, R-hat can miss one
         table.loc[next(iter(stuck.values()))] = np.nan

@@ -140,7 +140,7 @@ def side_by_side(first: Skin, second: Skin, outward: np.ndarray, names: Sequence
 def profile(skin: Skin) -> Picture:
     """The midline of the mean face, with the band that holds 90% of the faces at each point."""
     outer = skin.triangles[skin.is_outer[skin.triangles].all(axis=1)]
-    ends, crossed = _midline(skin.mean, outer)
+    ends, crossed = section(skin.mean, outer)
     corners = outer[crossed].repeat(2, axis=0)
     weights = trimesh.triangles.points_to_barycentric(skin.mean[corners], ends.reshape(-1, 3))
     heights = np.vecdot(skin.heights[:, corners], weights)
@@ -153,7 +153,7 @@ def profile(skin: Skin) -> Picture:
     axes = figure.add_axes((0.13, 0.09, 0.85, 0.89), aspect=1, xlim=(-115, 145), ylim=(-125, 145))
     band = np.hstack([low, high[:, ::-1]])[..., :0:-1]
     axes.add_collection(PolyCollection(list(band), color=BAND, lw=0.4, label="90% of the faces"))
-    bone = [(_midline(*skin.bone)[0], "#a08a5c", "bone")] if len(skin.bone[1]) else []
+    bone = [(section(*skin.bone)[0], "#a08a5c", "bone")] if len(skin.bone[1]) else []
     for lines, colour, label in [(ends, INK, "mean"), *bone]:
         axes.add_collection(
             LineCollection(list(lines[..., :0:-1]), color=colour, lw=1, label=label)
@@ -164,11 +164,13 @@ def profile(skin: Skin) -> Picture:
     return figure
 
 
-def _midline(vertices: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where a mesh crosses the midline, (segment, end, 3), and the triangle of each segment."""
-    near = np.flatnonzero(np.ptp(np.sign(vertices[triangles, 0]), axis=1))
-    mesh = trimesh.Trimesh(vertices, triangles[near], process=False)
-    ends, crossed = trimesh.intersections.mesh_plane(mesh, (1, 0, 0), (0, 0, 0), return_faces=True)
+def section(
+    vertices: np.ndarray, triangles: np.ndarray, axis: int = 0, place: float = 0.0
+) -> tuple[np.ndarray, np.ndarray]:
+    """Where a mesh crosses a plane, (segment, end, 3), and the triangle of each segment."""
+    near = np.flatnonzero(np.ptp(np.sign(vertices[triangles, axis] - place), axis=1))
+    mesh, normal = trimesh.Trimesh(vertices, triangles[near], process=False), np.eye(3)[axis]
+    ends, crossed = trimesh.intersections.mesh_plane(mesh, normal, place * normal, True)
     return ends, near[crossed]
 
 

@@ -12,7 +12,7 @@ from faceskull.formats.results import recorded_mesh
 from faceskull.geometry.envelope import Envelope
 from faceskull.geometry.faces import Faces
 from faceskull.geometry.meshes import spread_out, thinned_mesh, vertex_normals
-from faceskull.geometry.pose import Pose
+from faceskull.geometry.pose import STILL, Pose
 from faceskull.geometry.regions import FACE, REGIONS, region_of
 from faceskull.geometry.shape_model import ShapeModel, Vertices, rigid_motions
 
@@ -34,11 +34,9 @@ class Skin:
         mean = upright.apply(faces.mean_mesh().vertices)
         triangles = shapes.triangles[(mean[shapes.triangles, 1] > _LOWEST_MM).any(axis=1)]
         kept, self.triangles = thinned_mesh(mean, triangles, _MAX_TRIANGLES)
-        poses = upright.rotation @ faces.poses
-        poses[:, :, 3] += upright.translation
         shapes = ShapeModel(shapes.mean[kept], shapes.basis[kept], self.triangles)
         alpha = faces.alpha.astype(np.float32)  # like the basis, which is then never copied
-        self.faces = Faces(shapes, alpha, poses, Pose(np.eye(3), np.zeros(3)))
+        self.faces = Faces(shapes, alpha, upright.after(faces.poses), STILL)
         self.mean = mean[kept]
         self.normals, self.regions = vertex_normals(self.mean, self.triangles), region_of(self.mean)
         self.is_outer = np.isin(kept, self._data.get("outer_vertex", kept))

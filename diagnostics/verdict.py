@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -17,6 +18,7 @@ from faceskull.diagnostics.convergence import (
 )
 from faceskull.diagnostics.markers import MarkerFit, marker_fits
 from faceskull.formats.provenance import provenance
+from faceskull.geometry.builtin.skull import NAME as BUILTIN_SKULL
 from faceskull.geometry.sites import ON_MANDIBLE, unsided
 
 _FAR_APART = 1.1  # an R-hat that more draws seldom cure
@@ -38,19 +40,24 @@ class Verdict:
     notes: tuple[str, ...]  # what was simulated, inferred or left out
     advice: tuple[str, ...]
     mixing: pd.DataFrame = field(compare=False)  # R-hat and ESS of every parameter
+    is_from_joint: bool = False  # and so has no chains
 
     @property
     def converged(self) -> bool:
-        return self.convergence.converged
+        return self.is_from_joint or self.convergence.converged
 
     @property
     def headline(self) -> str:
+        if self.is_from_joint:
+            return "From a joint model: independent draws, with no chains to converge."
         if not self.converged:
             return "NOT CONVERGED: do not rely on these faces."
         doubted = any(fit.doubts for fit in self.markers)
         return "Converged, but check the markers." if doubted else "Converged."
 
     def __repr__(self) -> str:
+        if self.is_from_joint:
+            return "\n".join([self.headline, *self.notes])
         chains, needed = self.convergence, f"(at least {MIN_ESS} is needed)"
         lines = [
             self.headline,
@@ -73,6 +80,8 @@ def verdict(result: xr.DataTree) -> Verdict:
     quantities, fits = elements(result), marker_fits(result)
     table = mixing(quantities)
     state = Convergence.of(table)
+    if "joint" in _facts(result):
+        return Verdict(state, fits, tuple(_notes(result)), (), table, is_from_joint=True)
     advice = [] if state.converged else [_cure(result, quantities, state)]
     if doubted := [f"{fit.site} ({fit.doubts})" for fit in fits if fit.doubts]:
         advice.append(f"Check these markers: {'; '.join(doubted)}.")
@@ -111,12 +120,21 @@ def _cure(result: xr.DataTree, quantities: dict[str, np.ndarray], state: Converg
     return f"The chains are too short, at {draws} draws each. {more}."
 
 
+def _facts(result: xr.DataTree) -> dict[str, Any]:
+    is_ours = "constant_data" in result and "provenance" in result["constant_data"]
+    return provenance(result) if is_ours else {}
+
+
 def _notes(result: xr.DataTree) -> Iterator[str]:
-    if "constant_data" not in result or "provenance" not in result["constant_data"]:
+    if not (facts := _facts(result)):
         return
-    facts, data = provenance(result), result["constant_data"].to_dataset()
-    face_model = facts["face_model"]
+    data, face_model = result["constant_data"].to_dataset(), facts["face_model"]
     yield from facts.get("skull_notes", ())
+    if joint := facts.get("joint"):
+        yield (
+            f"The joint model is of {joint['skulls']} skulls ({joint['skull_model']['name']}). "
+            "As a Gaussian, it checks no marker, and a thin face may touch the bone."
+        )
     if "marker" in data.coords and set(ON_MANDIBLE).isdisjoint(map(unsided, data["marker"].values)):
         yield "No marker is on the mandible, so the chin and jaw are guesses from other faces."
     if (assumed := facts.get("assumptions")) and "posture" in assumed:
@@ -133,7 +151,9 @@ def _notes(result: xr.DataTree) -> Iterator[str]:
     if further := [str(name) for name in terms if name not in (*_USUAL_TERMS, *_RULES)]:
         yield f"Further terms of the analyst's: {', '.join(further)}."
     if facts.get("simulated_skull"):
-        yield "Simulated: the skull is drawn from the built-in skull model, and is nobody's."
+        name = facts.get("skull_model", {"name": BUILTIN_SKULL})["name"]
+        source = "the built-in skull model" if name == BUILTIN_SKULL else name
+        yield f"Simulated: the skull is drawn from {source}, and is nobody's."
     if face_model["source"] == "builtin":
         yield "The face model is the built-in head, which is modelled, not learned from scans."
     for note in face_model.get("notes", ()):

@@ -5,7 +5,6 @@ from dataclasses import replace
 from faceskull.formats.cache import cached
 from faceskull.geometry.builtin.head import builtin_head
 from faceskull.geometry.builtin.skull import builtin_skull
-from faceskull.geometry.errors import InputError
 from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.marking.template import Template
 from faceskull.geometry.skull_model import SkullModel
@@ -17,12 +16,9 @@ def load_builtin_head() -> FaceModel:
     return replace(cached(FaceModel, [], builtin_head), source=BUILTIN)
 
 
-def load_skull_model(source: str = BUILTIN) -> SkullModel:
-    """The built-in model of the skull. Its `skull(alpha)` gives a simulated skull, with markers."""
-    if source != BUILTIN:
-        raise InputError(f"{source}: the only skull model is {BUILTIN}")
+def load_builtin_skull() -> SkullModel:
     return cached(SkullModel, [], builtin_skull)
 
 
 def load_template() -> Template:
-    return cached(Template, [], lambda: Template.of(load_skull_model()))
+    return cached(Template, [], lambda: Template.of(load_builtin_skull()))

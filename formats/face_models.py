@@ -5,14 +5,11 @@ from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
-import numpy as np
-from scipy.spatial import KDTree
-
 from faceskull.formats.builtin import BUILTIN, load_builtin_head
 from faceskull.formats.cache import cached
 from faceskull.formats.ict import read_ict
 from faceskull.formats.points import read_named_points
-from faceskull.formats.statismo import StoredModel, read_statismo
+from faceskull.formats.statismo import read_statismo
 from faceskull.formats.tables import spelling
 from faceskull.geometry.adoption import adopt
 from faceskull.geometry.conventions import conventional
@@ -35,7 +32,6 @@ _BASEL_NAMES = {
     "right.lips.corner": "cheilion_R",
 }
 _OUR_NAMES = {spelling(k): name for k, name in ({k: k for k in NAMED_SKIN} | _BASEL_NAMES).items()}
-_MAX_GAP = 0.05  # between a landmark and its vertex, as a share of the model's span
 
 
 def load_face_model(
@@ -85,10 +81,14 @@ def _from_file(path: Path, landmarks: Path | None = None) -> FaceModel:
 
     def read() -> FaceModel:
         stored = read_statismo(path)
-        named, _ = _nearest_vertices(stored, stored.points)
+        named = _with_our_names(stored.nearest_vertices(stored.points)[0])
         if landmarks is not None:
             with blaming(landmarks):
-                named |= _marked_vertices(stored, marked, path.name)
+                given = _with_our_names(stored.marked_vertices(marked, path.name))
+                if not given.keys() & NAMED_SKIN.keys():
+                    known = ", ".join(NAMED_SKIN)
+                    raise InputError(f"names none of these points of the skin: {known}")
+            named |= given
         template = load_builtin_head()
         with blaming(path if landmarks is None else f"{path} with {landmarks}"):
             return adopt(stored.shapes, named, template, path.name)
@@ -96,28 +96,5 @@ def _from_file(path: Path, landmarks: Path | None = None) -> FaceModel:
     return cached(FaceModel, [file.resolve() for file in (path, landmarks) if file], read)
 
 
-def _marked_vertices(
-    stored: StoredModel, marked: Mapping[str, np.ndarray], model_name: str
-) -> dict[str, int]:
-    named, far = _nearest_vertices(stored, marked)
-    if far:
-        raise InputError(
-            f"not on the surface of {model_name}: {', '.join(far)}. They need its frame and unit"
-        )
-    if not named.keys() & NAMED_SKIN.keys():
-        raise InputError(f"names none of these points of the skin: {', '.join(NAMED_SKIN)}")
-    return named
-
-
-def _nearest_vertices(
-    stored: StoredModel, points: Mapping[str, np.ndarray]
-) -> tuple[dict[str, int], list[str]]:
-    """The vertices at `points`, under our names and their own, and the points that have none."""
-    places = np.reshape(list(points.values()), (-1, 3))
-    # Scalismo places landmarks on the reference; a person with a viewer, on the mean.
-    found = [KDTree(mesh).query(places) for mesh in (stored.reference, stored.shapes.mean)]
-    gaps, vertices = min(found, key=lambda pair: pair[0].sum())
-    near = gaps < _MAX_GAP * np.ptp(stored.shapes.mean, axis=0).max()
-    named = {name: int(at) for name, at, ok in zip(points, vertices, near, strict=True) if ok}
-    ours = {_OUR_NAMES.get(spelling(name), name): at for name, at in named.items()}
-    return named | ours, [name for name in points if name not in named]
+def _with_our_names(named: Mapping[str, int]) -> dict[str, int]:
+    return {**named, **{_OUR_NAMES.get(spelling(name), name): at for name, at in named.items()}}

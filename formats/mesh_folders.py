@@ -25,7 +25,7 @@ def build_shape_model(folder: str | PathLike[str], components: int = 100) -> Sha
     if components < 1:
         raise ValueError("components must be at least 1")
     with blaming(folder):
-        paths = [path for path in sorted(Path(folder).expanduser().iterdir()) if _is_mesh(path)]
+        paths = [path for path in sorted(Path(folder).expanduser().iterdir()) if is_mesh(path)]
         if len(paths) < 2:
             kinds = ", ".join(MESH_TYPES).upper()
             raise InputError(f"a model needs at least 2 meshes ({kinds}), and it has {len(paths)}")
@@ -53,7 +53,7 @@ def build_shape_model(folder: str | PathLike[str], components: int = 100) -> Sha
         return principal_components(procrustes(examples), triangles, components)
 
 
-def _is_mesh(path: Path) -> bool:
+def is_mesh(path: Path) -> bool:
     return path.suffix.lower()[1:] in MESH_TYPES and not path.name.startswith(".")
 
 

@@ -2,6 +2,8 @@
 
 import hashlib
 import json
+from collections.abc import Mapping
+from functools import cache
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -19,8 +21,8 @@ _PACKAGES = ("faceskull", "pymc", "pytensor", "arviz", "numba", "numpy", "scipy"
 _OF_FACE_MODEL = ("name", "source", "checksum", "notes")
 
 
-def encode_provenance(skull: Skull, face_model: FaceModel) -> np.ndarray:
-    facts = {
+def encode_provenance(skull: Skull, face_model: FaceModel, **more: object) -> np.ndarray:
+    facts: dict[str, Any] = {
         "format_version": FORMAT_VERSION,
         "skull": skull.name,
         "simulated_skull": skull.simulated,
@@ -28,10 +30,26 @@ def encode_provenance(skull: Skull, face_model: FaceModel) -> np.ndarray:
         "ignored": skull.ignored,
         "space": skull.space,
         "skull_notes": skull.notes,
-        "face_model": {key: getattr(face_model, key) for key in _OF_FACE_MODEL},
-        "versions": {package: version(package) for package in _PACKAGES},
+        "face_model": identity(face_model),
+        "versions": versions(),
     }
-    return as_bytes(facts)
+    if skull.draw:
+        facts["skull_model"] = {"name": skull.draw.name, "checksum": skull.draw.checksum}
+    return as_bytes(facts | more)
+
+
+def identity(face_model: FaceModel) -> dict[str, Any]:
+    return {key: getattr(face_model, key) for key in _OF_FACE_MODEL}
+
+
+@cache
+def versions() -> dict[str, str]:
+    return {package: version(package) for package in _PACKAGES}
+
+
+def described(model: Mapping[str, Any]) -> str:
+    """A model as a message names it."""
+    return f"{model['name']}, checksum {model['checksum'][:12]}"
 
 
 def checksums(*paths: str | PathLike[str]) -> dict[str, str]:

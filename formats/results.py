@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import fields
 from os import PathLike
 from pathlib import Path
 
@@ -14,13 +13,13 @@ import xarray as xr
 from faceskull.formats.atomic import move_all, require_writable, staging_folder
 from faceskull.formats.face_models import NAMED_MODELS, load_face_shapes
 from faceskull.formats.meshes import write_mesh
-from faceskull.formats.provenance import provenance
-from faceskull.geometry.discrepancy import Discrepancy
+from faceskull.formats.netcdf import read_netcdf, write_netcdf
+from faceskull.formats.provenance import described, provenance
+from faceskull.formats.record import recorded_discrepancy
 from faceskull.geometry.errors import InputError, blaming
 from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.faces import Faces
-from faceskull.geometry.kernels import pose_matrix
-from faceskull.geometry.pose import Pose
+from faceskull.geometry.pose import Pose, pose_matrices
 from faceskull.geometry.shape_model import ShapeModel
 
 REPORT = "report.html"
@@ -32,35 +31,48 @@ def faces(result: xr.DataTree, face_model: FaceModel | str | PathLike[str] | Non
     The face model is the one that the result records. Give `face_model` if that has moved.
     """
     recorded = provenance(result)["face_model"]
+    alpha, data = draws(result, "alpha"), result["constant_data"].to_dataset()
+    model = recorded_shapes(recorded, alpha.shape[1], face_model)
+    shapes = ShapeModel(model.mean, model.basis[..., : alpha.shape[1]], model.triangles)
+    if field := recorded_discrepancy(data):
+        shapes, alpha = field.added_to(shapes), np.hstack([alpha, draws(result, "discrepancy")])
+    return Faces(shapes, alpha, poses(result), Pose.from_matrix(data["anatomical_frame"].values))
+
+
+def draws(result: xr.DataTree, name: str) -> np.ndarray:
+    """A variable's draws, chain after chain."""
+    return np.concatenate(result["posterior"][name].transpose("chain", "draw", ...).values)
+
+
+def poses(result: xr.DataTree) -> np.ndarray:
+    """Each draw's 3 x 4 motion from the face model's frame to the skull's."""
+    placing = [np.asarray(result[f"constant_data/{name}"]) for name in ("centre", "reference_pose")]
+    return pose_matrices(draws(result, "rotation"), draws(result, "translation"), *placing)
+
+
+def recorded_shapes(
+    recorded: dict[str, str],
+    n_components: int,
+    face_model: FaceModel | str | PathLike[str] | None,
+    made: str = "result",
+) -> ShapeModel:
+    """The face model that is `recorded`, from its own source unless `face_model` is given."""
     if isinstance(face_model, FaceModel):
         model: ShapeModel = face_model
         source, checksum = face_model.source or face_model.name, face_model.checksum
     else:
-        source = str(face_model or _still_there(recorded))
+        source = str(face_model or still_there(recorded))
         model, checksum = load_face_shapes(source)
-
-    def draws(name: str) -> np.ndarray:
-        return np.concatenate(result["posterior"][name].transpose("chain", "draw", ...).values)
-
-    alpha, rotation, translation = map(draws, ("alpha", "rotation", "translation"))
-    if checksum != recorded["checksum"] or model.n_components < alpha.shape[1]:
+    if checksum != recorded["checksum"] or model.n_components < n_components:
         raise InputError(
-            f"{source}: not the face model that made this result "
-            f"({recorded['name']}, checksum {recorded['checksum'][:12]})"
+            f"{source}: not the face model that made this {made} ({described(recorded)}, "
+            f"{n_components} components). This has checksum {checksum[:12]}, "
+            f"and {model.n_components} components"
         )
-    data = result["constant_data"].to_dataset()
-    centre, reference = data["centre"].values, data["reference_pose"].values
-    poses = [
-        pose_matrix(r, t, centre, reference) for r, t in zip(rotation, translation, strict=True)
-    ]
-    shapes = ShapeModel(model.mean, model.basis[..., : alpha.shape[1]], model.triangles)
-    if "discrepancy_vertex" in data:
-        field = Discrepancy(*(data[f"discrepancy_{f.name}"].values for f in fields(Discrepancy)))
-        shapes, alpha = field.added_to(shapes), np.hstack([alpha, draws("discrepancy")])
-    return Faces(shapes, alpha, np.array(poses), Pose.from_matrix(data["anatomical_frame"].values))
+    return model
 
 
-def _still_there(recorded: dict[str, str]) -> str:
+def still_there(recorded: dict[str, str]) -> str:
     source = recorded["source"]
     if source in NAMED_MODELS or (source and Path(source).exists()):
         return source
@@ -83,11 +95,8 @@ def recorded_mesh(data: xr.Dataset, name: str = "skull") -> tuple[np.ndarray, np
 
 def load_result(path: str | PathLike[str]) -> xr.DataTree:
     """Read a `posterior.nc` into memory, and check that this release understands it."""
-    with blaming(path), Path(path).open("rb") as file:
-        try:
-            result = xr.load_datatree(file, engine="h5netcdf")
-        except (OSError, ValueError) as error:
-            raise InputError("damaged, or not a NetCDF file") from error
+    with blaming(path):
+        result = read_netcdf(Path(path))
         provenance(result)
     return result
 
@@ -113,10 +122,9 @@ def writing_reconstruction(
     drawn, space = faces(result, face_model), provenance(result).get("space")
     check_writable(folder)
     with blaming(folder), staging_folder(folder) as staged:
-        # Through memory, since HDF5 does not fail cleanly when the disk is full.
         has_grid = "skull_envelope" in result["constant_data"]
         packed = {"/constant_data": {"skull_envelope": {"zlib": True}}} if has_grid else None
-        (staged / "posterior.nc").write_bytes(result.to_netcdf(engine="h5netcdf", encoding=packed))
+        write_netcdf(result, staged / "posterior.nc", packed)
         write_mesh(drawn.mean_mesh(), staged / "mean.ply", space)
         (staged / "faces").mkdir()
         for number, mesh in enumerate(drawn.thinned(n_faces), start=1):

@@ -1,7 +1,7 @@
 """A skull's surface from its files: a mesh or a CT, and perhaps a mandible of its own."""
 
 import os
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -25,11 +25,11 @@ class Scan:
     centre: np.ndarray  # of a ball round all but the mandible's own file
     radius: float
     cranium_size: int  # any further vertices are from that file
-    space: Space | None
-    is_ct: bool
-    simulated: bool
-    files: dict[str, str]  # names, and their SHA-256
-    notes: tuple[str, ...]
+    space: Space | None = None
+    is_ct: bool = False
+    simulated: bool = False
+    files: dict[str, str] = field(default_factory=dict)  # names, and their SHA-256
+    notes: tuple[str, ...] = ()
     mandible: Path | None = None
 
     @property

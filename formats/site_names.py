@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Mapping
 
 from faceskull.geometry.orientation import KNOWN_POINTS
-from faceskull.geometry.sites import SITES, unsided
+from faceskull.geometry.sites import NAMED_SKIN, SITES, unsided
 from faceskull.geometry.vault import VAULT_SITES
 
 # After Caple & Stephan (2016) and Stephan & Simpson (2008), with cephalometry's abbreviations.
@@ -43,6 +43,19 @@ _ALIASES = {
 }
 # Points of the skin, which some files use for the bone beneath.
 _SKIN_ALIASES = {"ss": "subnasale, sn", "pr": "labrale superius, ls", "id": "labrale inferius, li"}
+_OF_THE_FACE = {
+    "sellion": "se",
+    "subnasale": "sn",
+    "labrale_superius": "ls",
+    "labrale_inferius": "li",
+    "sublabiale": "sl",
+    "gnathion": "gn",
+    "exocanthion": "ex",
+    "endocanthion": "en",
+    "pronasale": "prn",
+    "pogonion": "pg",
+    "cheilion": "ch",
+}
 _SIDES = {"L": ("l", "left", "lt", "sin"), "R": ("r", "right", "rt", "dex")}
 
 
@@ -63,6 +76,7 @@ def _spellings(sites: Iterable[str], aliases: Mapping[str, str] = _ALIASES) -> d
 
 _SITES = _spellings(KNOWN_POINTS)
 _UNDER_SKIN = _spellings(_SKIN_ALIASES, _SKIN_ALIASES)
+_SKIN_POINTS = _spellings(NAMED_SKIN, _OF_THE_FACE)
 _DEPTH_SITES = _UNDER_SKIN | _spellings(
     name for site in SITES | VAULT_SITES for name in (site, unsided(site))
 )
@@ -84,6 +98,11 @@ def site_named(name: str, description: str = "") -> str | None:
 def site_under(name: str) -> str | None:
     """The site beneath a point of the skin."""
     return _UNDER_SKIN.get(_letters(name))
+
+
+def skin_point_named(name: str) -> str | None:
+    """The face model's name for a point of the skin, such as `cheilion_L` for `left ch'`."""
+    return _SKIN_POINTS.get(_letters(name).replace("'", ""))
 
 
 def depth_site_named(name: str) -> str | None:

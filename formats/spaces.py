@@ -5,6 +5,7 @@ from typing import Literal
 import numpy as np
 
 from faceskull.geometry.errors import InputError
+from faceskull.geometry.pose import Pose
 
 type Space = Literal["LPS", "RAS"]
 
@@ -21,3 +22,8 @@ def space_named(word: str) -> Space:
 def moved(points: np.ndarray, source: Space | None, target: Space | None) -> np.ndarray:
     """Points or directions in the `target` frame. With either unknown, they are there already."""
     return points * HALF_TURN if source and target and source != target else points
+
+
+def turning(source: Space | None, target: Space | None) -> Pose:
+    """The same, as a motion."""
+    return Pose(moved(np.eye(3), source, target), np.zeros(3))

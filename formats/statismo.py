@@ -3,12 +3,14 @@
 import io
 import math
 import re
+from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
 from typing import NamedTuple
 
 import h5py
 import numpy as np
+from scipy.spatial import KDTree
 
 from faceskull.formats.atomic import writing
 from faceskull.formats.hdf5 import Datasets, open_datasets, text_of
@@ -17,12 +19,34 @@ from faceskull.geometry.errors import InputError, blaming
 from faceskull.geometry.shape_model import ShapeModel
 
 MAX_BASIS_NUMBERS = 250_000_000
+_MAX_GAP = 0.05  # between a landmark and its vertex, as a share of the model's span
 
 
 class StoredModel(NamedTuple):
     shapes: ShapeModel
     reference: np.ndarray  # the mesh on which landmarks are placed; it need not be the mean
     points: dict[str, np.ndarray]
+
+    def nearest_vertices(
+        self, points: Mapping[str, np.ndarray]
+    ) -> tuple[dict[str, int], list[str]]:
+        """The vertices at `points`, and the points that have none."""
+        places = np.reshape(list(points.values()), (-1, 3))
+        # Scalismo places landmarks on the reference; a person with a viewer, on the mean.
+        found = [KDTree(mesh).query(places) for mesh in (self.reference, self.shapes.mean)]
+        gaps, vertices = min(found, key=lambda pair: pair[0].sum())
+        near = gaps < _MAX_GAP * np.ptp(self.shapes.mean, axis=0).max()
+        named = {name: int(at) for name, at, ok in zip(points, vertices, near, strict=True) if ok}
+        return named, [name for name in points if name not in named]
+
+    def marked_vertices(self, points: Mapping[str, np.ndarray], name: str) -> dict[str, int]:
+        """The same for a user's points, which must all lie on the model."""
+        named, far = self.nearest_vertices(points)
+        if far:
+            raise InputError(
+                f"not on the surface of {name}: {', '.join(far)}. They need its frame and unit"
+            )
+        return named
 
 
 def load_shape_model(path: str | PathLike[str]) -> ShapeModel:
@@ -147,4 +171,4 @@ def save_shape_model(shapes: ShapeModel, path: str | PathLike[str]) -> None:
         file["representer"].attrs["version"] = np.bytes_("1.0")
         file.create_group("modelinfo")
     with writing(path) as draft:
-        draft.write_bytes(content.getbuffer())
+        draft.write_bytes(content.getvalue())

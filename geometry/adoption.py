@@ -4,14 +4,15 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
-from scipy.spatial import ConvexHull, KDTree
+from scipy.spatial import KDTree
 
 from faceskull.geometry.conventions import conventional
 from faceskull.geometry.errors import InputError
 from faceskull.geometry.face_model import FaceModel, outer_skin
+from faceskull.geometry.face_search import face_poses, middle_of_face
 from faceskull.geometry.meshes import spread_out, vertex_normals
 from faceskull.geometry.orientation import MIN_SPREAD_MM, spread_from_line
-from faceskull.geometry.pose import Pose, fit_pose, unit
+from faceskull.geometry.pose import Pose, fit_pose
 from faceskull.geometry.registration import fit_shape
 from faceskull.geometry.shape_model import ShapeModel
 
@@ -88,20 +89,13 @@ def _require_in_place(
             )
 
 
-def _middle_of_face(template: FaceModel) -> np.ndarray:
-    """Vertices that every face model has: from the brows to the chin, and between the cheeks."""
-    outer = template.outer_vertices
-    x, y, z = template.mean[outer].T
-    inside = outer[(np.hypot(x / 52, (y + 20) / 68) < 1) & (z > 50)]
-    return inside[spread_out(template.mean[inside], 150)]
-
-
 def _fitted(template: FaceModel, skin: np.ndarray, pose: Pose, leeway: float) -> np.ndarray | None:
     """The template's vertices, laid over the points `skin`, if those are a face."""
     if len(skin) < _MIN_VERTICES / 4:
         return None
     alpha, pose = fit_shape(template, template.outer_vertices, skin[spread_out(skin, 2000)], pose)
-    fitted, face = pose.apply(template.vertices(alpha)), _middle_of_face(template)
+    fitted = pose.apply(template.vertices(alpha))
+    face = middle_of_face(template.mean, template.outer_vertices)
     gaps, nearest = KDTree(skin).query(fitted[face])
     normals = vertex_normals(fitted, template.triangles)[face]
     misfit = np.abs(np.vecdot(skin[nearest] - fitted[face], normals)).mean()
@@ -110,25 +104,5 @@ def _fitted(template: FaceModel, skin: np.ndarray, pose: Pose, leeway: float) ->
 
 
 def _find_face(template: FaceModel, mean: np.ndarray) -> Pose:
-    """Try the template's nose on every part of `mean` that sticks out, at every roll."""
-    face, tree = template.mean[_middle_of_face(template)], KDTree(mean)
-    tip = template.mean[template.landmarks["pronasale"]]
-    hull = mean[ConvexHull(mean, qhull_options="QJ").vertices]
-    even = mean[spread_out(mean, 1500)]
-    poses = []
-    for point in hull[spread_out(hull, 120)]:
-        around = even[np.linalg.norm(even - point, axis=1) < 60]
-        forward = unit(point - around.mean(axis=0))
-        first, second = np.linalg.svd(forward[None])[2][1:]
-        for roll in np.radians(range(0, 360, 30)):
-            up = np.cos(roll) * first + np.sin(roll) * second
-            rotation = np.column_stack([np.cross(up, forward), up, forward])
-            poses.append(Pose(rotation, point - rotation @ tip))
-
-    for keep, rounds in ((60, 0), (6, 6), (1, 25)):
-        for _ in range(rounds):
-            poses = [fit_pose(face, mean[tree.query(pose.apply(face))[1]]) for pose in poses]
-        placed = np.array([pose.apply(face) for pose in poses])
-        gaps = tree.query(placed, eps=0 if rounds else 0.5, distance_upper_bound=20)[0].clip(max=20)
-        poses = [poses[best] for best in gaps.mean(axis=1).argsort()[:keep]]
-    return poses[0]
+    face = template.mean[middle_of_face(template.mean, template.outer_vertices)]
+    return face_poses(face, template.mean[template.landmarks["pronasale"]], mean)[0]

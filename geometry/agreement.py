@@ -33,14 +33,14 @@ def bounding_ball(vertices: np.ndarray, triangles: np.ndarray) -> tuple[np.ndarr
     return centre, 1.1 * float(np.quantile(apart, 0.998, method="inverted_cdf", **weighed))
 
 
-def likely_units(radius: float) -> list[str]:
+def likely_units(radius: float, of: str = "skull") -> list[str]:
     """The units in which a mesh of that size could hold a skull, the likeliest first."""
     low, high = _RADIUS_RANGE_MM
     units = [unit for unit, mm in UNITS.items() if low <= radius * mm <= high]
     if not units:
         raise InputError(
-            f"it is about {2 * radius:.3g} across, which is no skull in {', '.join(UNITS)}. "
-            "Check its unit, and remove whatever lies far from the skull"
+            f"it is about {2 * radius:.3g} across, which is no {of} in {', '.join(UNITS)}. "
+            f"Check its unit, and remove whatever lies far from the {of}"
         )
     return sorted(units, key=lambda unit: abs(np.log(radius * UNITS[unit] / _USUAL_RADIUS_MM)))
 

@@ -11,7 +11,7 @@ _UNITS = {name: mm for name, mm in UNITS.items() if name != "inches"}
 _SPAN_MM = (100, 700)  # from a mask to a bust; inches would overlap with centimetres
 
 
-def conventional(shapes: ShapeModel) -> tuple[ShapeModel, str]:
+def conventional(shapes: ShapeModel, of: str = "face") -> tuple[ShapeModel, str]:
     """The model by our conventions, and the name of the unit that it was in."""
     span = np.ptp(shapes.mean, axis=0).max()
     for unit, mm in _UNITS.items():
@@ -19,7 +19,7 @@ def conventional(shapes: ShapeModel) -> tuple[ShapeModel, str]:
             triangles = _wound_outwards(shapes.mean, shapes.triangles)
             return ShapeModel(mm * shapes.mean, np.float32(mm) * shapes.basis, triangles), unit
     raise InputError(
-        f"not a model of a face: it spans {span:.3g}, which is no head in {' or '.join(_UNITS)}"
+        f"not a model of a {of}: it spans {span:.3g}, which is no head in {' or '.join(_UNITS)}"
     )
 
 

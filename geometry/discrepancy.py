@@ -8,7 +8,7 @@ from scipy.spatial.distance import cdist
 
 from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.meshes import spread_out, vertex_normals
-from faceskull.geometry.pose import unit
+from faceskull.geometry.pose import Pose, unit
 from faceskull.geometry.shape_model import ShapeModel
 
 DISCREPANCY_MM = 1.8  # from fits to held-out shapes: benchmarks/discrepancy.py
@@ -31,8 +31,12 @@ class Discrepancy:
     @classmethod
     def on(cls, face_model: FaceModel, sd_mm: float = DISCREPANCY_MM) -> "Discrepancy":
         """A field that moves the skin in and out by about `sd_mm`, finest over the face."""
-        outer = face_model.outer_vertices
-        upright = face_model.anatomical_pose.apply(face_model.mean[outer])
+        return cls.over(face_model, face_model.outer_vertices, face_model.anatomical_pose, sd_mm)
+
+    @classmethod
+    def over(cls, shapes: ShapeModel, outer: np.ndarray, pose: Pose, sd_mm: float) -> "Discrepancy":
+        """The same for the vertices `outer` of any head or skull that `pose` puts upright."""
+        upright = pose.apply(shapes.mean[outer])
         left = np.flatnonzero((upright[:, 0] > 6) & (upright[:, 1] > -105))
         left = left[np.argsort(-upright[left, 2], kind="stable")]  # from the tip of the nose
         in_face = (upright[left, 2] > 10) & (upright[left, 1] < 70)
@@ -40,7 +44,7 @@ class Discrepancy:
         centres = np.column_stack([left, KDTree(upright).query(upright[left] * (-1, 1, 1))[1]])
         width = _OVERLAP * KDTree(upright[left]).query(upright[left], [2, 3])[0].mean(axis=1)
 
-        normals = vertex_normals(face_model.mean, face_model.triangles)[outer]
+        normals = vertex_normals(shapes.mean, shapes.triangles)[outer]
         outward = [unit(_bumps(upright, upright[side], width).T @ normals) for side in centres.T]
         return cls(outer[centres], sd_mm * np.stack(outward, axis=1), width)
 

@@ -18,3 +18,7 @@ def blaming(path: str | PathLike[str]) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from error
     except OSError as error:
         raise InputError(f"{path}: {error.strerror or error}") from error
+
+
+class WorkersLost(RuntimeError):
+    """The processes that did the work are gone, through no fault of the input."""

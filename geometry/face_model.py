@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import compress
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,6 +11,8 @@ from trimesh.geometry import faces_to_edges
 from trimesh.graph import connected_components
 from trimesh.grouping import group_rows
 
+from faceskull.geometry.kernels import ray_depths, sketch
+from faceskull.geometry.markers import Markers
 from faceskull.geometry.meshes import vertex_normals
 from faceskull.geometry.patches import Patches, split_into_patches
 from faceskull.geometry.pose import Pose, fit_pose
@@ -20,6 +23,7 @@ from faceskull.geometry.surface import Surface
 NECK_LEVEL_MM = -125.0  # in the anatomical frame; rays must never reach the shoulders below it
 RIM_MARGIN_MM = 10.0  # a ray nearer the rim would miss some faces, and so rule them out
 _DEEPEST_TISSUE_MM = 30.0
+_USUAL_DEPTH_MM = 10.0  # near enough to tell which part of the skin lies over a site
 _MAX_OPENING_MM = 80.0  # a mouth or an eye
 
 
@@ -79,6 +83,27 @@ class FaceModel(ShapeModel):
         to_rim = cdist(points, rim).min(axis=1, initial=np.inf)
         gap = to_skin.min(axis=1)
         return (room > RIM_MARGIN_MM) & ((gap < _DEEPEST_TISSUE_MM) | (to_rim > 1.5 * gap))
+
+    def reached(self, sites: Markers, pose: Pose) -> list[str]:
+        """The sites over which the model has skin, when it lies in `pose`."""
+        skin = pose.inverse.apply(sites.positions + _USUAL_DEPTH_MM * sites.directions)
+        return list(compress(sites.names, self.covers(skin)))
+
+    def depths(
+        self, alpha: np.ndarray, poses: np.ndarray, origins: np.ndarray, directions: np.ndarray
+    ) -> np.ndarray:
+        """How far the skin lies along each ray, (face, ray). `origins` has a row for each face."""
+        p, along = self.patches, np.ascontiguousarray(directions)
+        mesh = self.mean, self.basis, p.vertex, p.slack, p.first, p.corners, p.triangles
+        rows = zip(*(np.array(part, order="C") for part in (alpha, poses, origins)), strict=True)
+        return np.array(
+            [
+                ray_depths(
+                    shape, pose, sketch(shape, p.rest, p.to_modes, p.modes), at, along, *mesh
+                )[0]
+                for shape, pose, at in rows
+            ]
+        )
 
     def truncated(self, n_components: int) -> "FaceModel":
         """The model of the first `n_components` alone."""

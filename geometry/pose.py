@@ -4,6 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.transform import Rotation
+
+from faceskull.geometry.kernels import pose_matrix
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +35,31 @@ class Pose:
     def turn(self, directions: ArrayLike) -> np.ndarray:
         return np.asarray(directions) @ self.rotation.T
 
+    def after(self, poses: np.ndarray) -> np.ndarray:
+        """Each of the 3 x 4 `poses`, followed by this one."""
+        return self.rotation @ poses + np.outer(self.translation, (0, 0, 0, 1))
+
     def __matmul__(self, first: "Pose") -> "Pose":
         return Pose(self.rotation @ first.rotation, self.apply(first.translation))
+
+
+STILL = Pose(np.eye(3), np.zeros(3))
+
+
+def pose_matrices(
+    rotation: np.ndarray, translation: np.ndarray, centre: np.ndarray, reference: np.ndarray
+) -> np.ndarray:
+    """`pose_matrix` for rows of rotation vectors and of translations."""
+    rows = zip(np.ascontiguousarray(rotation), np.ascontiguousarray(translation), strict=True)
+    return np.array([pose_matrix(turn, shift, centre, reference) for turn, shift in rows])
+
+
+def pose_parameters(
+    poses: np.ndarray, centre: np.ndarray, reference: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The inverse of `pose_matrices`."""
+    local = Pose.from_matrix(reference).inverse.after(poses)
+    return Rotation.from_matrix(local[..., :3]).as_rotvec(), local @ np.r_[centre, 1] - centre
 
 
 def fit_pose(source: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> Pose:

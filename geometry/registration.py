@@ -41,13 +41,15 @@ def fitting_step(
     which: np.ndarray,
     targets: np.ndarray,
     metric: np.ndarray,
+    is_fixed: bool = False,
 ) -> tuple[np.ndarray, Pose]:
     """A Gauss-Newton step that brings the vertices `which` to their `targets`.
 
     `metric`, (vertex, residual, 3), turns each gap, in the shape's frame, into residuals in SDs.
+    If `is_fixed`, the pose stays as it is.
     """
     vertices = shapes.vertices(alpha, which)
-    prior = np.diag(np.r_[np.full(6, 1e-6), np.ones_like(alpha)])
+    prior = np.diag(np.r_[np.full(6, 1e18 if is_fixed else 1e-6), np.ones_like(alpha)])
     motion = np.dstack([metric @ rigid_motions(vertices), metric @ shapes.basis[which]])
     jacobian = motion.reshape(-1, len(prior))
     misfit = np.matvec(metric, pose.inverse.apply(targets) - vertices).ravel()

@@ -4,6 +4,7 @@ import hashlib
 from dataclasses import dataclass, field
 
 import numpy as np
+import trimesh
 from numpy.typing import ArrayLike
 
 from faceskull.geometry.portraits import CLAY, FOCUS, portrait, strip
@@ -40,12 +41,26 @@ class ShapeModel:
             digest.update(array.data)
         return digest.hexdigest()
 
-    def vertices(self, alpha: ArrayLike, which: Vertices = slice(None)) -> np.ndarray:
-        """The vertices, (..., vertex, 3), of the shapes with coefficients (..., component)."""
-        alpha = np.asarray(alpha, float)
+    def vertices(
+        self, alpha: ArrayLike, which: Vertices = slice(None), single: bool = False
+    ) -> np.ndarray:
+        """The vertices, (..., vertex, 3), of the shapes with coefficients (..., component).
+
+        In `single` precision the basis is not copied, which is many times faster.
+        """
+        alpha = np.asarray(alpha, np.float32 if single else float)
         if alpha.shape[-1:] != (self.n_components,):
             raise ValueError(f"a shape needs {self.n_components} coefficients, not {alpha.shape}")
         return _linear(self.mean[which], self.basis[which], alpha)
+
+    def mesh(self, alpha: ArrayLike | None = None) -> trimesh.Trimesh:
+        """The shape with these coefficients, or the mean."""
+        vertices = self.mean.copy() if alpha is None else self.vertices(alpha, single=True)
+        return trimesh.Trimesh(vertices, self.triangles.copy(), process=False)
+
+    def moved(self, pose: Pose) -> "ShapeModel":
+        turned = pose.rotation.astype(np.float32) @ self.basis
+        return ShapeModel(pose.apply(self.mean), turned, self.triangles)
 
     def _view(self) -> Pose:
         """The frame in which a notebook shows it."""

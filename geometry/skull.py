@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -24,6 +24,14 @@ _MAX_AIM_DEGREES = 75  # between a direction that is given and the site's usual 
 _NO_MESH = np.empty((0, 3)), np.empty((0, 3), np.int64)
 
 
+class Draw(NamedTuple):
+    """Which skull of which skull model."""
+
+    name: str
+    checksum: str
+    alpha: np.ndarray
+
+
 @dataclass(frozen=True, eq=False)
 class Skull:
     """A skull in the frame in which it was given. Lengths are millimetres."""
@@ -42,6 +50,7 @@ class Skull:
     notes: tuple[str, ...] = ()  # what was converted, placed or left out
     # The vertices and triangles of the skull model, where this skull has no bone.
     missing: tuple[np.ndarray, np.ndarray] = field(default=_NO_MESH, repr=False)
+    draw: Draw | None = field(default=None, repr=False)  # if it is in that model's own frame
 
     @classmethod
     def from_points(

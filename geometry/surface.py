@@ -5,6 +5,7 @@ Working on points makes holes, inner walls, flipped normals and uneven triangles
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numba import njit
@@ -121,37 +122,55 @@ def _scatter(
 
 _REACH_MM = float(np.linalg.norm(np.abs(HEAD_BOX).max(axis=0))) + 20
 _PIXELS = int(2 * _REACH_MM / PIXEL_MM) + 1
+_BLOCK = 2048  # points that are projected together; only that loop can be vectorised
 
 
-@njit(cache=True, inline="always")
-def _project(points: np.ndarray, i: int, views: np.ndarray, view: int) -> tuple[int, int, float]:
-    x, y, z = points[i, 0], points[i, 1], points[i, 2]
-    across = views[view, 0, 0] * x + views[view, 0, 1] * y + views[view, 0, 2] * z
-    up = views[view, 1, 0] * x + views[view, 1, 1] * y + views[view, 1, 2] * z
-    height = views[view, 2, 0] * x + views[view, 2, 1] * y + views[view, 2, 2] * z
-    column = min(max(int((across + _REACH_MM) * (1 / PIXEL_MM)), 0), _PIXELS - 1)
-    row = min(max(int((up + _REACH_MM) * (1 / PIXEL_MM)), 0), _PIXELS - 1)
-    return column, row, height
+@njit(cache=True)
+def _project(
+    xyz: np.ndarray, count: int, view: np.ndarray, pixels: np.ndarray, heights: np.ndarray
+) -> None:
+    (a, b, c), (d, e, f), (g, h, k) = view[0], view[1], view[2]
+    for i in range(count):
+        x, y, z = xyz[0, i], xyz[1, i], xyz[2, i]
+        column: Any = np.int32((a * x + b * y + c * z + _REACH_MM) * (1 / PIXEL_MM))
+        row: Any = np.int32((d * x + e * y + f * z + _REACH_MM) * (1 / PIXEL_MM))
+        pixels[i] = min(max(column, 0), _PIXELS - 1) * _PIXELS + min(max(row, 0), _PIXELS - 1)
+        heights[i] = g * x + h * y + k * z
 
 
 @njit(cache=True)
 def _height_maps(points: np.ndarray, views: np.ndarray) -> np.ndarray:
-    maps = np.full((len(views), _PIXELS, _PIXELS), -np.inf, np.float32)
-    for view in range(len(views)):
-        for i in range(len(points)):
-            column, row, height = _project(points, i, views, view)
-            maps[view, column, row] = max(maps[view, column, row], height)
+    maps = np.full((len(views), _PIXELS**2), -np.inf, np.float32)
+    pixels, heights = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK)
+    for start in range(0, len(points), _BLOCK):
+        xyz = points[start : start + _BLOCK].T.copy()
+        for view in range(len(views)):
+            _project(xyz, xyz.shape[1], views[view], pixels, heights)
+            for i in range(xyz.shape[1]):
+                maps[view, pixels[i]] = max(maps[view, pixels[i]], np.float32(heights[i]))
     return maps
 
 
 @njit(cache=True)
 def _seen(points: np.ndarray, views: np.ndarray, maps: np.ndarray) -> np.ndarray:
     votes = np.zeros(len(points), np.uint8)
-    for view in range(len(views)):
-        for i in range(len(points)):
-            if votes[i] < MIN_VIEWS:
-                column, row, height = _project(points, i, views, view)
-                votes[i] += height > maps[view, column, row]
+    pixels, heights = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK)
+    for start in range(0, len(points), _BLOCK):
+        xyz = points[start : start + _BLOCK].T.copy()
+        count = xyz.shape[1]
+        rows = np.arange(start, start + count).astype(np.uint32)
+        for view in range(len(views)):
+            _project(xyz, count, views[view], pixels, heights)
+            for i in range(count):
+                votes[rows[i]] += heights[i] > maps[view, pixels[i]]
+            if view % 8 == 7:  # go on with those that are still in doubt
+                doubted, count = count, 0
+                for i in range(doubted):
+                    if votes[rows[i]] < MIN_VIEWS:
+                        rows[count] = rows[i]
+                        for axis in range(3):
+                            xyz[axis, count] = xyz[axis, i]
+                        count += 1
     return votes >= MIN_VIEWS
 
 

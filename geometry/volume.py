@@ -1,23 +1,33 @@
-"""A stack of CT slices, and the surface of the bone in it."""
+"""A stack of CT or MRI slices, and the surface of the bone or the skin in it."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import batched
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
-from skimage.measure import marching_cubes
+from skimage import measure
 
 from faceskull.geometry.errors import InputError
-from faceskull.geometry.pose import unit
+from faceskull.geometry.pose import Pose, unit
 
 BONE_HU = 226.0  # a customary lower bound for bone
+SKIN_HU = -500.0  # halfway from air to water
 MAX_STEP_MM = 5.5
 _THICK_MM = 2.6
 _VOXEL_MM = 1.0  # finer voxels are averaged to about this
 _HEAD_MM = 360.0  # of a longer scan, only this much is kept, from the top
 _SPECK_MM3 = 150.0
 _MAX_KEPT_VOXELS = 200_000_000
+
+
+class Grid(NamedTuple):
+    """An image's own voxels, by column, row and slice. Its slices are taken as evenly spaced."""
+
+    shape: tuple[int, int, int]
+    affine: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,6 +37,7 @@ class Volume:
     voxels: np.ndarray  # (slice, row, column)
     origins: np.ndarray  # (slice, 3), in LPS
     steps: np.ndarray  # (2, 3): to the next row, and to the next column
+    grid: Grid
 
     @classmethod
     def of_slices(
@@ -47,11 +58,33 @@ class Volume:
         for at, group in enumerate(batched(slices, depth)):
             mean = _binned(_binned(np.mean(group, axis=0, dtype=np.float32), down).T, across).T
             if voxels is None:
+                rows, columns = np.shape(group[0])
                 voxels = np.empty((-(-len(origins) // depth), *mean.shape), np.float16)
             voxels[at] = np.nan_to_num(mean, nan=-1000).clip(-3e4, 3e4)
         middles = np.array([np.mean(group, axis=0) for group in batched(origins, depth)])
         middles += (np.array([down, across]) - 1) / 2 @ steps
-        return cls(np.asarray(voxels), middles, steps * np.array([[down], [across]]))
+        axes = *steps[::-1], (origins[-1] - origins[0]) / (len(origins) - 1), origins[0]
+        grid = Grid((columns, rows, len(origins)), np.vstack([np.transpose(axes), (0, 0, 0, 1)]))
+        return cls(np.asarray(voxels), middles, steps * np.array([[down], [across]]), grid)
+
+    def moved(self, pose: Pose) -> "Volume":
+        affine = np.vstack([pose.after(self.grid.affine[:3]), (0, 0, 0, 1)])
+        grid = self.grid._replace(affine=affine)
+        return Volume(self.voxels, pose.apply(self.origins), pose.turn(self.steps), grid)
+
+    @cached_property
+    def sample(self) -> np.ndarray:
+        """Some of the values, with none below air's."""
+        return self.voxels[::2, ::2, ::2].astype(np.float32).clip(-1000).ravel()
+
+    def values(self, points: np.ndarray) -> np.ndarray:
+        """Interpolated, and NaN beyond the image."""
+        normal = np.cross(*self.steps)
+        normal *= np.sign((self.origins[-1] - self.origins[0]) @ normal)
+        at = np.interp(points @ normal, self.origins @ normal, range(len(self.origins)), -9, -9)
+        in_plane = (points - self.positions(np.outer(at, (1, 0, 0)))) @ np.linalg.pinv(self.steps)
+        voxels = self.voxels.astype(np.float32)
+        return ndimage.map_coordinates(voxels, [at, *in_plane.T], order=1, cval=np.nan)
 
     def positions(self, indices: np.ndarray) -> np.ndarray:
         """Where voxels lie, from rows of (slice, row, column) that may be fractions."""
@@ -73,11 +106,34 @@ def bone_surface(
     volume: Volume, threshold: float | None = None
 ) -> tuple[np.ndarray, np.ndarray, list[str]]:
     """Vertices, triangles that face outwards, and what was assumed."""
+    level, air, note = _levels(volume.voxels[::2, ::4, ::4].astype(np.float32), threshold)
+    vertices, triangles = _surface(volume, level, air, "bone")
+    notes, gap = [note], np.median(_gaps(volume.origins, volume.steps))
+    if np.ptp(vertices[:, 2]) > _HEAD_MM - 10:
+        notes.append(f"Only the top {_HEAD_MM / 10:g} cm of its bone were used.")
+    if gap > _THICK_MM:
+        notes.append(f"Its slices are {gap:.1f} mm apart, which blurs thin bone.")
+    return vertices, triangles, notes
+
+
+def skin_surface(
+    volume: Volume, threshold: float | None = None
+) -> tuple[np.ndarray, np.ndarray, str]:
+    """The same for the skin, in an MRI or a CT."""
+    air, high = np.quantile(volume.sample, [0.02, 0.98]).tolist()
+    # The rule by which Smith (2002), doi:10.1002/hbm.10062, tells a head from the air in an MRI.
+    head = volume.sample[volume.sample >= air + 0.1 * (high - air)]
+    # A blurred edge lies halfway up, here to the darker tissues, lest those be lost.
+    usual = SKIN_HU if air < SKIN_HU else (air + float(np.quantile(head, 0.25))) / 2
+    level = usual if threshold is None else threshold
+    note = f"The skin is where the image rises above {level:.4g}."
+    return *_surface(volume, level, min(air, level - 1), "head"), note
+
+
+def _surface(volume: Volume, level: float, air: float, of: str) -> tuple[np.ndarray, np.ndarray]:
     if min(volume.voxels.shape) < 4:
         raise InputError("too small to hold a skull; lengths must be millimetres")
-    sample = volume.voxels[::2, ::2, ::2]
-    level, air, note = _levels(sample[:, ::2, ::2].astype(np.float32), threshold)
-    box = _around_the_head(volume, 2 * np.argwhere(sample > level))
+    box = _around_the_head(volume, 2 * np.argwhere(volume.voxels[::2, ::2, ::2] > level), of)
     values = ndimage.gaussian_filter(np.pad(volume.voxels[box].astype("f4"), 1, "edge"), 0.5)
     values[[0, -1]] = values[:, [0, -1]] = values[:, :, [0, -1]] = air  # closed where it is cut
 
@@ -86,21 +142,16 @@ def bone_surface(
     parts = ndimage.label(values > level)[0]
     is_speck = np.bincount(parts.ravel()) * voxel_mm3 < _SPECK_MM3
     if is_speck[1:].all():
-        raise InputError(f"holds no bone: next to nothing in it is above {level:g}")
+        raise InputError(f"holds no {of}: next to nothing in it is above {level:g}")
     values[is_speck[parts] & (parts > 0)] = air
     ndimage.label(values <= level, output=parts)
     values[(parts > 0) & (parts != parts[0, 0, 0])] = 2 * level - air  # marrow and closed sinuses
     del parts
 
-    indices, triangles, *_ = marching_cubes(values, level)
+    indices, triangles, *_ = measure.marching_cubes(values, level)
     vertices = volume.positions(indices + [part.start - 1 for part in box])
     is_right_handed = np.linalg.det([volume.origins[1] - volume.origins[0], *volume.steps]) > 0
-    notes = [note]
-    if np.ptp(vertices[:, 2]) > _HEAD_MM - 10:
-        notes.append(f"Only the top {_HEAD_MM / 10:g} cm of its bone were used.")
-    if np.median(gaps) > _THICK_MM:
-        notes.append(f"Its slices are {np.median(gaps):.1f} mm apart, which blurs thin bone.")
-    return vertices, triangles[:, :: -1 if is_right_handed else 1], notes
+    return vertices, triangles[:, :: -1 if is_right_handed else 1]
 
 
 def _levels(sample: np.ndarray, threshold: float | None) -> tuple[float, float, str]:
@@ -126,10 +177,10 @@ def _levels(sample: np.ndarray, threshold: float | None) -> tuple[float, float, 
     )
 
 
-def _around_the_head(volume: Volume, bone: np.ndarray) -> tuple[slice, ...]:
+def _around_the_head(volume: Volume, bone: np.ndarray, of: str) -> tuple[slice, ...]:
     """The box of voxels to keep, given some indices of `bone`."""
     if not len(bone):
-        raise InputError("holds no bone: nothing in it is dense enough")
+        raise InputError(f"holds no {of}: nothing in it is dense enough")
     heights, values = volume.positions(bone)[:, 2], volume.voxels[tuple(bone.T)]
     top = np.quantile(heights[values >= np.median(values)], 0.999)  # a table is seldom that dense
     head = bone[heights > top - _HEAD_MM]
@@ -138,5 +189,5 @@ def _around_the_head(volume: Volume, bone: np.ndarray) -> tuple[slice, ...]:
         np.minimum(head.max(axis=0) + 4, volume.voxels.shape),
     )
     if np.prod(high - low) > _MAX_KEPT_VOXELS:
-        raise InputError("bone fills far more of it than a head would; crop it to the head")
+        raise InputError("far more of it is filled than a head would fill; crop it to the head")
     return tuple(map(slice, low.tolist(), high.tolist()))

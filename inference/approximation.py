@@ -23,6 +23,7 @@ _SPREADS = (1.0, 0.3, 0.7)  # narrow at first, so that no ray slides off its par
 _SETTLED = 0.4  # the most that a mean may still move in a round, in standard deviations
 _MAX_MISFIT = 1.0  # of a Gaussian that does without the model's gradient
 _MIN_ACCEPTANCE = 0.45
+_DRAWS_FOR_A_MEAN = 30
 
 
 def draws_for_a_fit(n_parameters: int) -> int:
@@ -84,6 +85,14 @@ class GuideFitter:
         slopes = Slopes(self._parts, None)
         guide = Guide.of(slopes.gaussian(q, Gaussian(start, np.diag(q.std(axis=0)))))
         return self._with_slopes(replace(guide, typical=q), slopes, rng)
+
+    def moved(self, guide: Guide, rng: np.random.Generator) -> Guide:
+        """A guide for the model's present data, from one for data much like them."""
+        if self.needs_walls or not guide.slopes or guide.slopes.rough:
+            return self.fit(rng)
+        peak = guide.mean + guide.scale @ guide.slopes.peak(guide.gaussian, 0 * guide.mean)[0]
+        typical = replace(guide, mean=peak, typical=peak[None]).draws(_DRAWS_FOR_A_MEAN, rng)
+        return replace(guide, mean=typical.mean(axis=0), typical=typical)
 
     def refit(self, guide: Guide, sampled: np.ndarray, rng: np.random.Generator) -> Guide:
         """A better guide, given draws from the posterior itself."""

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Iterator
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
-from pymc.blocking import RaveledVars
 from scipy.stats import kstest
 from threadpoolctl import threadpool_limits
 
@@ -93,13 +92,9 @@ class Calibration:
 
     def _chain(self, step: JointMetropolis, draws: int, rng: np.random.Generator) -> list:
         (start,) = dispersed_starts(step.space, step.guide, step.logp, 1, rng)
-        state, chain = RaveledVars(step.space.as_vector(start), ()), []
         step.reset_tuning()
-        for number in range(-step.default_tune_steps, 2 * draws):
-            step.tune = number < 0
-            state, _ = step.astep(state)
-            chain.append(state.data)
-        return chain[-2 * draws :: 2]  # ranks are uniform only for independent draws
+        chain = step.walk(step.space.as_vector(start), 2 * draws, step.default_tune_steps)
+        return list(chain[::2])  # ranks are uniform only for independent draws
 
 
 def uniformity(ranks: np.ndarray) -> float:

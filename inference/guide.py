@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from faceskull.inference.quadratic import Gaussian
-from faceskull.inference.slopes import Slopes
+from faceskull.inference.slopes import DIGITS, Slopes
 
 TIME_STEPS = (0.03, 0.1)  # the range; a quarter turn, pi / 2, reaches an independent draw
 KICK_STEPS = (0.3, 0.22, 0.16, 0.11, 0.07)
@@ -62,7 +62,7 @@ class Guide:
             for kick in range(kicks):
                 _glide(z, p, time if kick else time / 2, *walls)
                 slope = self.slopes(self.mean + self.scale @ z)[1] @ self.scale
-                p += time * (z + slope.round(3))  # its last bits differ in a spawned process
+                p += time * (z + slope.round(DIGITS))
             time /= 2
         _glide(z, p, time, *walls)
         return self.mean + self.scale @ z, (momentum @ momentum - p @ p) / 2

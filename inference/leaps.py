@@ -1,9 +1,9 @@
 """Moves between the modes of a tissue prior, which no glide would cross."""
 
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
-from scipy.optimize import minimize
 
 from faceskull.inference.quadratic import Gaussian
 from faceskull.inference.slopes import Slopes
@@ -23,13 +23,7 @@ def leaps(
         return
     depth = space.function(space.model.replace_rvs_by_values([space.model["depth"]]), quick=True)
 
-    def peak(z: np.ndarray) -> tuple[np.ndarray, float]:
-        def descent(z: np.ndarray) -> tuple[float, np.ndarray]:
-            logp, gradient = slopes(start + around.scale @ z)
-            return -logp, -gradient @ around.scale
-
-        found = minimize(descent, z, jac=True, method="L-BFGS-B", options={"maxfun": 25})
-        return found.x, -found.fun
+    peak = partial(slopes.peak, Gaussian(start, around.scale))
 
     def depths(z: np.ndarray) -> np.ndarray:
         return depth(start + around.scale @ z)[0]

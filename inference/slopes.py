@@ -7,13 +7,14 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.gradient import NullTypeGradError
-from pytensor.graph import clone_replace, rewrite_graph
-from pytensor.graph.rewriting.basic import MergeOptimizer
 from pytensor.tensor import TensorVariable
+from scipy.optimize import minimize
 
 from faceskull.inference.quadratic import Gaussian, Parts, Quadratic
+from faceskull.inference.space import merged
 from faceskull.models.hints import hints
 
+DIGITS = 3  # the last bits of a gradient differ between processes, and chains must not
 _WILD = 1e12
 _OUT_OF_BOUNDS = -15.0  # in place of a term's -inf, so that a fit can see which way to go
 
@@ -23,10 +24,7 @@ def guiding_terms(model: pm.Model) -> list[TensorVariable]:
     terms = dict(zip(model.basic_RVs + model.potentials, model.logp(sum=False), strict=True))
     for name, smooth in hints(model).smooth.items():
         (terms[model[name]],) = model.replace_rvs_by_values([smooth])
-    # Each term comes with a copy of the ops of its own.
-    merged: Any = clone_replace(list(terms.values()))
-    merged = rewrite_graph(merged, include=(), custom_rewrite=MergeOptimizer())
-    return merged
+    return merged(list(terms.values()))
 
 
 def parts(terms: list[TensorVariable], inputs: list[TensorVariable]) -> list[Any]:
@@ -65,13 +63,23 @@ class Slopes:
             return logp + value, gradient + slope
         return logp, gradient
 
+    def peak(self, around: Gaussian, z: np.ndarray) -> tuple[np.ndarray, float]:
+        """Near `around.mean + around.scale @ z`, the `z` of a peak, roughly, and its height."""
+
+        def descent(z: np.ndarray) -> tuple[float, np.ndarray]:
+            logp, gradient = self(around.mean + around.scale @ z)
+            return -np.round(logp, DIGITS), -(gradient @ around.scale).round(DIGITS)
+
+        found = minimize(descent, z, jac=True, method="L-BFGS-B", options={"maxfun": 25})
+        return found.x, -found.fun
+
     def gaussian(self, draws: np.ndarray, last: Gaussian) -> Gaussian:
         """The Gaussian whose scale suits both the spread of `draws` and the gradients there.
 
         That is their geometric mean, as in nutpie. For a Gaussian it is exact from few draws.
         """
         gradients = np.array([self(draw)[1] for draw in draws])
-        white = np.linalg.solve(last.scale, draws.T), (gradients @ last.scale).T
+        white = np.linalg.solve(last.scale, draws.T), (gradients @ last.scale).T.round(DIGITS)
         # A little of the last fit stays in, in case the draws have hardly moved.
         spread, stiffness = (np.cov(rows) + 0.02 * np.eye(len(rows)) for rows in white)
         root = np.linalg.cholesky(spread)

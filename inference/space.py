@@ -8,9 +8,22 @@ import numpy as np
 import pymc as pm
 from pymc.blocking import DictToArrayBijection, RaveledVars
 from pymc.pytensorf import compile, join_nonshared_inputs, make_shared_replacements
+from pytensor.graph import clone_replace, rewrite_graph
+from pytensor.graph.rewriting.basic import MergeOptimizer
+from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
 Point = dict[str, np.ndarray]
+
+
+def merged(outputs: Sequence[TensorVariable]) -> list[TensorVariable]:
+    """A copy of the graph with each op once. Each of PyMC's terms comes with its own copy."""
+    graph: Any = clone_replace(list(outputs))
+    before = None
+    # One pass, which is all that compiling makes, can leave a copy of the rays for each term.
+    while before != (before := len(list(ancestors(graph)))):
+        graph = rewrite_graph(graph, include=(), custom_rewrite=MergeOptimizer())
+    return graph
 
 
 class Space:
@@ -47,7 +60,7 @@ class Space:
 
         A `quick` function is made at once, and runs slowly.
         """
-        outputs, vector = join_nonshared_inputs(self.point, outputs, self.vars, self.others)
+        outputs, vector = join_nonshared_inputs(self.point, merged(outputs), self.vars, self.others)
         with self.model:
             mode = "FAST_COMPILE" if quick else None
             options = {"mode": mode, "trust_input": True, "on_unused_input": "ignore"}

@@ -93,6 +93,15 @@ class BlockMetropolis(pm.Metropolis):
             stats[f"accepted_{self.kinds[kind]}"] += taken
         return RaveledVars(q, q0.point_map_info), [stats]
 
+    def walk(self, start: np.ndarray, draws: int, tune: int = 0) -> np.ndarray:
+        """A chain of vectors, (draw, parameter), with none of the overhead of `pm.sample`."""
+        state, chain = RaveledVars(start, ()), []
+        for number in range(-tune, draws):
+            self.tune = number < 0
+            state, _ = self.astep(state)
+            chain.append(state.data)
+        return np.array(chain[tune:])
+
     @staticmethod
     def competence(var: TensorVariable, has_grad: bool) -> Competence:
         return Competence.INCOMPATIBLE  # never picked unasked

@@ -6,7 +6,7 @@ import pymc as pm
 import xarray as xr
 from pymc.backends.ndarray import NDArray
 
-from faceskull.inference.space import Point
+from faceskull.inference.space import Point, merged
 
 _TERM = "log density of "
 
@@ -22,7 +22,7 @@ class TermTrace(NDArray):
             (density.sum() if term in model.free_RVs else density).copy(_TERM + term.name)
             for term, density in zip(terms, densities, strict=True)
         ]
-        return cls(model=model, vars=model.unobserved_value_vars + named, test_point=point)
+        return cls(model=model, vars=merged(model.unobserved_value_vars + named), test_point=point)
 
     def __copy__(self) -> "TermTrace":
         shapes, dtypes = copy.copy(self.var_shapes), copy.copy(self.var_dtypes)

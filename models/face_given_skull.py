@@ -9,6 +9,7 @@ from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.skull import Skull
 from faceskull.geometry.vault import vault_markers
 from faceskull.models import terms
+from faceskull.models.tissue.double_counting import Correction
 from faceskull.models.tissue.person import Person, Span
 from faceskull.models.tissue.priors import Tissue
 
@@ -42,7 +43,13 @@ def face_given_skull(
     return paper_model(skull, face_model, tissue)
 
 
-def default_model(skull: Skull, face_model: FaceModel, tissue: Tissue, person: Person) -> pm.Model:
+def default_model(
+    skull: Skull,
+    face_model: FaceModel,
+    tissue: Tissue,
+    person: Person,
+    borrowed: Correction | None = None,
+) -> pm.Model:
     vault = vault_markers(skull)
     with pm.Model() as model:
         face = terms.shape_and_pose(
@@ -52,7 +59,7 @@ def default_model(skull: Skull, face_model: FaceModel, tissue: Tissue, person: P
         scores = terms.related_depths(depth, skull.markers, vault, tissue, person)
         offsets = terms.correspondence(face, depth, every_anchor=True)
         penalty = terms.penetration(face, skull, softness_mm=terms.SOFTNESS_MM)
-        terms.fullness(face, scores, penalty, offsets)
+        model.correction = terms.fullness(face, scores, penalty, offsets, borrowed)
         terms.eyes(face, skull)
         terms.mouth_width(face, skull)
     model.face = face

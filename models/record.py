@@ -6,7 +6,8 @@ import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
 
-from faceskull.formats.provenance import as_bytes, encode_provenance
+from faceskull.formats.provenance import as_bytes
+from faceskull.formats.record import Record, case_record, discrepancy_record, envelope_record
 from faceskull.geometry.discrepancy import Discrepancy
 from faceskull.geometry.envelope import Envelope
 from faceskull.geometry.face_model import FaceModel
@@ -18,13 +19,7 @@ def record_case(skull: Skull, face_model: FaceModel) -> None:
     """Keep a light copy of the skull and the identity of the face model."""
     components = range(face_model.n_components)
     pm.modelcontext(None).add_coords({"component": components, "axis": list("xyz")})
-    for name, (vertices, triangles) in (("skull", skull.light_mesh()), ("missing", skull.missing)):
-        if len(triangles):
-            keep(f"{name}_vertices", vertices.astype(np.float32), f"{name}_vertex", "axis")
-            keep(f"{name}_triangles", triangles.astype(np.int32), f"{name}_triangle", "corner")
-    keep("anatomical_frame", skull.frame.matrix, "axis", "column")
-    keep("outer_vertex", face_model.outer_vertices.astype(np.int32), "outer_index")
-    keep("provenance", encode_provenance(skull, face_model), "provenance_byte")
+    _keep_all(case_record(skull, face_model))
 
 
 def record_unreached(sites: Sequence[str]) -> None:
@@ -42,16 +37,18 @@ def record_assumptions(depths: str, files: Mapping[str, str], person: Person | N
 def record_envelope(envelope: Envelope) -> None:
     """Keep what the skin must stay out of. Of several penalties, the first is kept."""
     if "skull_envelope" not in pm.modelcontext(None):
-        keep("skull_envelope", envelope.distance, "grid_x", "grid_y", "grid_z")
-        keep("envelope_to_grid", envelope.to_grid, "axis", "column")
+        _keep_all(envelope_record(envelope))
 
 
 def record_discrepancy(field: Discrepancy) -> None:
     """Keep what turns the coefficients `discrepancy` into a field on the face model."""
     pm.modelcontext(None).add_coords({"bump": range(len(field.width)), "side": list("LR")})
-    keep("discrepancy_vertex", field.vertex, "bump", "side")
-    keep("discrepancy_height", field.height, "bump", "side", "axis")
-    keep("discrepancy_width", field.width, "bump")
+    _keep_all(discrepancy_record(field))
+
+
+def _keep_all(record: Record) -> None:
+    for name, (dims, value) in record.items():
+        keep(name, value, *dims)
 
 
 def keep(name: str, value: np.ndarray, *dims: str) -> None:

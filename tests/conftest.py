@@ -3,6 +3,7 @@ import logging
 import os
 import pickle
 import tarfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -116,3 +117,28 @@ def result(model, common):
         if not path.exists():
             path.write_bytes(pickle.dumps(fs.sample(model, random_seed=1, progressbar=False)))
     return pickle.loads(path.read_bytes())
+
+
+@pytest.fixture(scope="session")
+def stiff_skulls(skull_model):
+    """With so few components, a few skulls make a good joint model."""
+    return replace(skull_model, basis=skull_model.basis[..., :3], name="stiff", checksum="5" * 64)
+
+
+@pytest.fixture(scope="session")
+def kept_skulls(common):
+    return common / "skulls"
+
+
+@pytest.fixture(scope="session")
+def joint(face_model, stiff_skulls, kept_skulls, common):
+    with FileLock(common / "joint.lock"):
+        options = {"folder": kept_skulls, "cores": 1, "progressbar": False}
+        return fs.build_joint(face_model, stiff_skulls, 6, **options)
+
+
+@pytest.fixture(scope="session")
+def joint_file(joint, tmp_path_factory):
+    path = tmp_path_factory.mktemp("joint") / "joint.nc"
+    fs.save_joint(joint, path)
+    return path

@@ -62,14 +62,16 @@ def page(checks: Diagnosis) -> str:
     )
     templates.filters |= {"embedded": _embedded, "figure": _figure, "unsided": unsided}
     result, scale = checks.result, spread_scale()
+    facts = provenance(result)
     doubted = [fit.site for fit in checks.verdict.markers if fit.doubts]
     return templates.get_template("report.html").render(
         checks=checks,
         verdict=checks.verdict,
-        facts=provenance(result),
+        facts=facts,
         run=result["posterior"].attrs | result.attrs,
         sizes=dict(result["posterior"].sizes),
-        has_build="fullness" in result["posterior"],
+        has_build="fullness" in result["posterior"]
+        or (checks.verdict.is_from_joint and "posture" in facts.get("assumptions", {})),
         scene=scene(checks.skin, _LINE_UP, doubted),
         glossary=glossary,
         line_up=_LINE_UP,

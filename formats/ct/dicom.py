@@ -1,4 +1,4 @@
-"""A CT series from DICOM files. Each slice lies where its own header puts it."""
+"""A series from DICOM files. Each slice lies where its own header puts it."""
 
 import hashlib
 from collections import defaultdict
@@ -39,12 +39,13 @@ class _Slice(NamedTuple):
     intercept: float
 
 
-def read_dicom(path: Path) -> tuple[Volume, Facts]:
+def read_dicom(path: Path, any_kind: bool = False) -> tuple[Volume, Facts]:
     """The series that shows the head best. Its checksum is that of its voxels."""
-    series = _series(path.parent if path.name.upper() == "DICOMDIR" else path)
+    series = _series(path.parent if path.name.upper() == "DICOMDIR" else path, any_kind)
+    kind = "MRI or CT" if any_kind else "CT"
     slices = _of_the_head([_in_order(one) for one in series])
     if len(slices) < _MIN_SLICES:
-        raise InputError(f"has {len(slices)} slices of CT; give the folder of the whole series")
+        raise InputError(f"has {len(slices)} slices of {kind}; give the folder of the whole series")
     require_within_limit((*slices[0].shape, len(slices)))
     digest = hashlib.sha256()
 
@@ -56,7 +57,7 @@ def read_dicom(path: Path) -> tuple[Volume, Facts]:
             yield stored * np.float32(one.slope) + np.float32(one.intercept)
 
     volume = Volume.of_slices(pixels(), np.array([one.origin for one in slices]), slices[0].steps)
-    chosen = f"Of {len(series)} series of CT, one of {len(slices)} slices was used."
+    chosen = f"Of {len(series)} series of {kind}, one of {len(slices)} slices was used."
     return volume, Facts(digest.hexdigest(), (chosen,) * (len(series) > 1))
 
 
@@ -82,7 +83,7 @@ def _corners(slices: list[_Slice]) -> np.ndarray:
     return np.vstack([slices[end].origin + across for end in (0, -1)])
 
 
-def _series(path: Path) -> list[list[_Slice]]:
+def _series(path: Path, any_kind: bool) -> list[list[_Slice]]:
     paths = sorted(islice(path.rglob("*"), MAX_FILES + 1)) if path.is_dir() else [path]
     if len(paths) > MAX_FILES:
         raise InputError(f"holds over {MAX_FILES:,} files; give the folder of one series")
@@ -90,7 +91,7 @@ def _series(path: Path) -> list[list[_Slice]]:
     for file in (file for file in paths if file.is_file() and is_dicom(file)):
         with discreetly("one of its DICOM files is damaged"):
             header = pydicom.dcmread(file, stop_before_pixels=True)
-            if header.get("Modality", "CT") not in ("CT", "OT"):
+            if header.get("Modality", "CT") not in ("CT", "OT", "MR")[: 2 + any_kind]:
                 others = True
             elif "LOCALIZER" not in header.get("ImageType", ()):
                 for one in _slices(file, header):
@@ -100,7 +101,8 @@ def _series(path: Path) -> list[list[_Slice]]:
     if len(people) > 1:
         raise InputError("holds scans of more than one person; give the folder of one series")
     if not series:
-        raise InputError("is not CT, but MRI or the like" if others else "holds no DICOM slices")
+        other = "is neither MRI nor CT" if any_kind else "is not CT, but MRI or the like"
+        raise InputError(other if others else "holds no DICOM slices")
     return list(series.values())
 
 

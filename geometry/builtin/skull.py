@@ -1,5 +1,7 @@
 """The built-in skull: the mean bones and teeth, their markers, and how they vary."""
 
+import hashlib
+
 import numpy as np
 from scipy.spatial import KDTree
 
@@ -7,10 +9,13 @@ from faceskull.geometry.builtin import bones, teeth
 from faceskull.geometry.builtin.meshing import graded, merged, mirrored, symmetric_mesh
 from faceskull.geometry.builtin.solids import MIRROR, patch, ramp
 from faceskull.geometry.builtin.variation import Scale, deformations
+from faceskull.geometry.marking.template import outer_bone
 from faceskull.geometry.sites import HEAD_CENTRE
 from faceskull.geometry.skull_model import SkullModel
 
 NAME = "built-in skull"
+# Not a digest of the arrays, whose last bits vary between machines. A test pins their values.
+CHECKSUM = hashlib.sha256(b"faceskull built-in skull, edition 1").hexdigest()
 
 # Each marker is the vertex of bone nearest to these.
 _MIDLINE = {
@@ -63,7 +68,8 @@ def builtin_skull() -> SkullModel:
     nearest = KDTree(bone[0] * (1.5, 1, 1)).query(np.array([*places.values()]) * (1.5, 1, 1))[1]
     basis = deformations(vertices, 1 + 1.2 * _face(vertices), _SCALES, _traits)
     landmarks = dict(zip(places, nearest.tolist(), strict=True))
-    return SkullModel(vertices, basis, triangles, landmarks, NAME)
+    outer = outer_bone(vertices, triangles)
+    return SkullModel(vertices, basis, triangles, landmarks, outer, NAME, CHECKSUM)
 
 
 def _face(points: np.ndarray) -> np.ndarray:

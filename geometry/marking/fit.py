@@ -10,19 +10,17 @@ import numpy as np
 from faceskull.geometry.marking.outside import Outside
 from faceskull.geometry.marking.search import likely_poses
 from faceskull.geometry.marking.template import JAW_MODES, JAW_OPENING_DEGREES, Template
+from faceskull.geometry.matching import ROUGH_MM, Matches, Overlay
 from faceskull.geometry.meshes import cell_numbers
 from faceskull.geometry.pose import Pose
-from faceskull.geometry.registration import fitting_step
 from faceskull.geometry.sites import HEAD_CENTRE
+from faceskull.geometry.skull_matching import MARKER_SD_MM, REACH_MM, SLIDING
 
 MATCH_MM = 4.0  # bone this near to the fitted template, and facing like it, is the same bone
 _CANDIDATES = 4
-_ROUGH_MM = (12, 9, 7, 6, 5, 4)  # how far a point reaches for its match, step by step
 _FINE_MM = (7, 6, 5, 4, 4, 3, 3, 2.5, 2.5, 2.5)
 _OPENINGS_DEGREES = (0, 8, 16)
-_MARKER_MM = 2.0
 _MIN_POINTS = 1000
-_REACH_MM = 160.0  # from the centre of the head
 
 
 class Opening(NamedTuple):
@@ -55,7 +53,7 @@ class SkullFit:
     ) -> "SkullFit | None":
         """It is made in the markers' anatomical `frame`, so the mesh's own pose changes nothing."""
         upright = frame.inverse.apply
-        outside = Outside.of_mesh(upright(vertices), triangles, np.array(HEAD_CENTRE), _REACH_MM)
+        outside = Outside.of_mesh(upright(vertices), triangles, np.array(HEAD_CENTRE), REACH_MM)
         if len(outside) < _MIN_POINTS:
             return None
         points = {name: upright(point) for name, point in marked.items()}
@@ -72,10 +70,10 @@ class SkullFit:
     ) -> "SkullFit":
         few, mean = outside.thinned(8.0), np.zeros(template.n_components)
         fits = [cls(template, outside, mean, pose) for pose in starts]
-        fit = _best(fit._settled(few, _ROUGH_MM, marked) for fit in fits)
+        fit = _best(fit._settled(few, ROUGH_MM, marked) for fit in fits)
         if "pg" not in marked:
             opened = map(fit._opened, _OPENINGS_DEGREES)
-            fit = _best(fit._settled(few, _ROUGH_MM[1:], marked) for fit in opened)
+            fit = _best(fit._settled(few, ROUGH_MM[1:], marked) for fit in opened)
         return fit.drawn_to(marked)
 
     def drawn_to(self, marked: Mapping[str, np.ndarray]) -> "SkullFit":
@@ -84,7 +82,7 @@ class SkullFit:
     def without_jaw(self, marked: Mapping[str, np.ndarray]) -> "SkullFit":
         """Fitted again to the cranium alone, so that the jaw is only the model's guess."""
         afresh = replace(self, alpha=0 * self.alpha, uses_jaw=False)
-        return afresh._settled(self.outside.thinned(8.0), _ROUGH_MM, marked).drawn_to(marked)
+        return afresh._settled(self.outside.thinned(8.0), ROUGH_MM, marked).drawn_to(marked)
 
     @property
     def jaw_degrees(self) -> float:
@@ -145,34 +143,17 @@ class SkullFit:
     def _settled(
         self, targets: Outside, reaches: Iterable[float], marked: Mapping[str, np.ndarray]
     ) -> "SkullFit":
-        """Each target pulls at the template, so bone that is missing pulls at nothing."""
-        template, alpha, pose = self.template, self.alpha, self.pose
+        template, centre = self.template, self.pose.apply(HEAD_CENTRE)
         usable = np.flatnonzero(template.is_trusted & self.is_used)
-        shapes = template.mean[usable], template.basis[usable]
-        targets = targets.at(
-            np.linalg.norm(targets.points - pose.apply(HEAD_CENTRE), axis=1) < _REACH_MM
+        targets = targets.at(np.linalg.norm(targets.points - centre, axis=1) < REACH_MM)
+        names = [name for name in marked if name in template.landmarks and name not in SLIDING]
+        pins = Matches.of_points(
+            [template.landmarks[k] for k in names], [marked[k] for k in names], MARKER_SD_MM
         )
-        names = [name for name in marked if name in template.landmarks and name not in ("op", "v")]
-        pinned = np.repeat(np.array([template.landmarks[name] for name in names], int), 3)
-        pins = np.repeat(np.reshape([marked[name] for name in names], (-1, 3)), 3, axis=0)
-        axes = np.tile(np.eye(3), (len(names), 1)) / _MARKER_MM
-        for reach in reaches:
-            model = Outside(shapes[0] + shapes[1] @ alpha.astype("f4"), template.normals[usable])
-            local = targets.moved(pose.inverse)
-            apart, nearest = model.nearest(local, 3 * reach + 3)
-            near = apart < np.inf
-            rows = usable[nearest[near]]
-            weight = np.sqrt(template.importance[rows]) / (1 + (apart[near] / (reach + 2)) ** 2)
-            across = (local.normals[near] + template.normals[rows]) * (weight / reach)[:, None]
-            alpha, pose = fitting_step(
-                template,
-                alpha,
-                pose,
-                np.r_[rows, pinned],
-                np.vstack([targets.points[near], pins]),
-                np.vstack([across, axes])[:, None],
-            )
-        return replace(self, alpha=alpha, pose=pose)
+        normals, weights = template.normals[usable], np.sqrt(template.importance[usable])
+        start = Overlay(template, usable, normals, self.alpha, self.pose, weights)
+        found = start.settled(targets, reaches, pins)
+        return replace(self, alpha=found.alpha, pose=found.pose)
 
 
 def _best(fits: Iterable[SkullFit]) -> SkullFit:

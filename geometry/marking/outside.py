@@ -57,6 +57,10 @@ class Outside:
         planes = cell_numbers(unit(normals) + 0.005, 0.01)
         return cls(points + centre, unit(normals)).at(np.bincount(planes)[planes] < _FLAT_POINTS)
 
+    @classmethod
+    def empty(cls) -> "Outside":
+        return cls(np.empty((0, 3)), np.empty((0, 3)))
+
     def __len__(self) -> int:
         return len(self.points)
 

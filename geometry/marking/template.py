@@ -37,9 +37,7 @@ class Template(ShapeModel):
     def of(cls, model: SkullModel) -> "Template":
         mean, marked = model.mean, np.array(list(model.landmarks.values()))
         normals = vertex_normals(mean, model.triangles)
-        seen = Outside.of_mesh(mean, model.triangles, np.zeros(3), 140)
-        is_outer = seen.nearest(Outside(mean, normals), 4.0)[0] < np.inf
-        is_outer &= np.vecdot(normals, mean - (0, 40, 5)) > -0.7 * np.linalg.norm(mean, axis=1)
+        is_outer = _is_in_sight(mean, model.triangles, normals)
         is_outer[marked] = True
 
         part = parts_of(len(mean), model.triangles)
@@ -69,6 +67,20 @@ class Template(ShapeModel):
         """A vault fits a vault in many poses, so the face decides."""
         in_face = (self.mean[:, 2] > 0) & (self.mean[:, 1] < 50)
         return self.is_trusted * np.where(in_face, np.where(self.is_tooth, 0.3, 1.0), 0.25)
+
+
+def outer_bone(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
+    """Vertices, evenly spread, of the bone that carries the skin. The skull must be upright."""
+    normals = vertex_normals(vertices, triangles)
+    is_near_skin = _is_modelled_well(vertices, normals, np.zeros(len(vertices), bool))
+    rows = np.flatnonzero(is_near_skin & _is_in_sight(vertices, triangles, normals))
+    return np.sort(rows[np.unique(cell_numbers(vertices[rows], _CELL_MM), return_index=True)[1]])
+
+
+def _is_in_sight(vertices: np.ndarray, triangles: np.ndarray, normals: np.ndarray) -> np.ndarray:
+    seen = Outside.of_mesh(vertices, triangles, np.zeros(3), 140)
+    faces_out = np.vecdot(normals, vertices - (0, 40, 5)) > -0.7 * np.linalg.norm(vertices, axis=1)
+    return faces_out & (seen.nearest(Outside(vertices, normals), 4.0)[0] < np.inf)
 
 
 def _is_modelled_well(points: np.ndarray, normals: np.ndarray, is_jaw: np.ndarray) -> np.ndarray:

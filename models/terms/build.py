@@ -14,36 +14,50 @@ from pytensor.tensor import TensorVariable
 from threadpoolctl import threadpool_limits
 
 from faceskull.geometry.envelope import Penalty
-from faceskull.geometry.kernels import pose_matrix
+from faceskull.geometry.pose import pose_matrices
 from faceskull.geometry.regression import near_bone, tamed
 from faceskull.geometry.shape_model import posed_vertices
 from faceskull.models.face import Face, shared
 from faceskull.models.hints import hints
 from faceskull.models.terms.fit import ROTATION_SD, SOFTNESS_MM, TRANSLATION_SD_MM
-from faceskull.models.tissue.double_counting import POSE, REACH, Geometry, correction
+from faceskull.models.tissue.double_counting import POSE, REACH, Correction, Geometry, correction
 from faceskull.models.tissue.scores import Scores
 
 _POSE_SDS = np.repeat([ROTATION_SD, TRANSLATION_SD_MM], 3)
 
 
-def fullness(face: Face, scores: Scores, penalty: Penalty | None, offsets: TensorVariable) -> None:
+def fullness(
+    face: Face,
+    scores: Scores,
+    penalty: Penalty | None,
+    offsets: TensorVariable,
+    borrowed: Correction | None = None,
+) -> Correction:
     """Add `fullness`, the markers' mean score in prior SDs, and `build`, which keeps its prior.
 
     `build` divides out what the face model says of build. The arguments are what
-    `related_depths`, `penetration` and `correspondence` give.
+    `related_depths`, `penetration` and `correspondence` give. The correction that this gives can
+    be `borrowed` for a like skull. That saves seconds, but keeps the prior only roughly.
     """
     value = pm.Deterministic("fullness", shared(scores.weights) @ scores.values)
-    with threadpool_limits(1):  # the same result on any number of cores
-        (relief, tilt), x = correction(_geometry(face, penalty, offsets), scores)
+    relief, tilt = used = borrowed or _measured(face, scores, penalty, offsets)
     loosening = ((face.alpha @ shared(relief[POSE:])) ** 2).sum() / 2
     held = pt.clip(value, -REACH, REACH)
     tilted = reduce(lambda total, c: total * held + c, map(shared, tilt.coef[::-1]))
     pm.Potential("build", loosening + tilted)
+    return used
 
+
+def _measured(
+    face: Face, scores: Scores, penalty: Penalty | None, offsets: TensorVariable
+) -> Correction:
+    with threadpool_limits(1):  # the same result on any number of cores
+        found, x = correction(_geometry(face, penalty, offsets), scores)
     x[:, :POSE] *= _POSE_SDS
     blocks = np.hsplit(x, [3, POSE, POSE + len(pm.modelcontext(None).coords["component"])])
     names = "rotation", "translation", "alpha", "discrepancy"
     hints().draws.update(zip(names, blocks, strict=True))
+    return found
 
 
 def _geometry(face: Face, penalty: Penalty | None, offsets: TensorVariable) -> Geometry:
@@ -55,9 +69,7 @@ def _geometry(face: Face, penalty: Penalty | None, offsets: TensorVariable) -> G
     function = pytensor.function([face.alpha, face.pose], outputs, mode="FAST_COMPILE")
 
     def poses(x: np.ndarray) -> np.ndarray:
-        return np.array(
-            [pose_matrix(*row.reshape(2, 3), *placing) for row in x[:, :POSE] * _POSE_SDS]
-        )
+        return pose_matrices(*np.split(x[:, :POSE] * _POSE_SDS, 2, axis=1), *placing)
 
     def measure(x: np.ndarray) -> np.ndarray:
         return tamed(np.array([*map(function, x[:, POSE:].copy(), poses(x))]))

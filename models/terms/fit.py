@@ -2,7 +2,6 @@
 
 import logging
 from functools import lru_cache
-from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -34,7 +33,6 @@ from faceskull.models.terms.factors import measured_sites, observe, rows
 log = logging.getLogger("faceskull")
 ROTATION_SD, TRANSLATION_SD_MM = 0.15, 10.0
 SOFTNESS_MM = 0.3  # of the default model's penalty
-_USUAL_DEPTH_MM = 10.0  # near enough to tell which part of the skin lies over a site
 
 
 def shape_and_pose(
@@ -103,12 +101,8 @@ def ray_depths(face: Face, sites: Markers) -> TensorVariable:
 
 def _within_reach(face_model: FaceModel, sites: Markers) -> Markers:
     placed = Pose.from_matrix(pm.modelcontext(None)["reference_pose"].get_value())
-    covered = face_model.covers(
-        placed.inverse.apply(sites.positions + _USUAL_DEPTH_MM * sites.directions)
-    )
-    reached = list(compress(sites.names, covered))
-    if not covered.all():
-        beyond = list(compress(sites.names, ~covered))
+    reached = face_model.reached(sites, placed)
+    if beyond := [site for site in sites.names if site not in reached]:
         message = f"{face_model.name} does not reach these sites: {', '.join(beyond)}"
         with blaming(f"{message}. Without them"):
             require_enough_sites([name for name in reached if name in SITES])

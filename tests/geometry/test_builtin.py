@@ -32,6 +32,21 @@ def test_the_head_is_the_one_that_saved_results_name(head):
     )
 
 
+def test_the_skull_is_the_one_that_saved_joint_models_name(skull_model):
+    """They hold only its checksum, and so do results on skulls that were drawn from it."""
+    assert (len(skull_model.mean), skull_model.landmarks["n"]) == (53160, 21186)
+    assert_allclose(
+        skull_model.vertices(np.cos(np.arange(100)), [0, 5000, 30000, -1]),
+        [
+            (-69.175, 32.992, -17.742),
+            (-43.586, 2.278, -45.524),
+            (21.495, -14.946, -15.484),
+            (-25.566, -49.518, 58.032),
+        ],
+        atol=2e-3,
+    )
+
+
 def test_the_head_is_closed_and_its_named_points_are_in_place(head):
     skin = max(trimesh.Trimesh(head.mean, head.triangles).split(), key=lambda part: part.area)
     assert skin.is_volume

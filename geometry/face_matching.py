@@ -1,0 +1,129 @@
+"""A face model, registered to a scan of the skin."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from faceskull.geometry.errors import InputError
+from faceskull.geometry.face_model import FaceModel
+from faceskull.geometry.face_scan import FaceScan
+from faceskull.geometry.face_search import face_poses, middle_of_face
+from faceskull.geometry.matching import NOTHING, Matches, Overlay
+from faceskull.geometry.orientation import MIN_SPREAD_MM, spread_from_line
+from faceskull.geometry.pose import STILL, Pose, fit_pose
+from faceskull.geometry.regions import region_of
+from faceskull.geometry.shape_model import ShapeModel
+
+SKIN_SD_MM = 1.0  # the scanner's error, and detail that is too fine for a face model
+POINT_SD_MM = 2.0
+_SCALP, _NOT_USED = ("vault", "temples"), ("ears", "neck")
+_THICKEST_HAIR_MM = 30.0
+_MIN_POINTS = 2000  # of a surface that could hold a face
+_TRIES = 3
+# Of the middle of a face, this share must lie on the scan and face the same way.
+_MIN_SHARE, _CLOSE_MM, _ALIKE = 0.54, 4.5, 0.9
+_MAX_STRAIN = 2.0  # the root mean square of the coefficients
+_MAX_POINT_GAP_MM = 8.0
+_NO_FACE = (
+    "no adult's face was found in it. Is it a skull, defaced, or at another scale? "
+    "If it is a part of a face, name three or more of its points, as --landmarks"
+)
+
+
+@dataclass(frozen=True, eq=False)
+class FaceMatch:
+    overlay: Overlay
+    on_skin: Matches
+    at_points: Matches
+    uses_scalp: bool
+
+    @classmethod
+    def of(
+        cls,
+        shapes: ShapeModel,
+        face_model: FaceModel,
+        scan: FaceScan,
+        pose: Pose | None = None,
+        skin_sd_mm: float = SKIN_SD_MM,
+        point_sd_mm: float = POINT_SD_MM,
+    ) -> "FaceMatch":
+        """`shapes` are upright faces on the mesh of `face_model`. A `pose` that is given stays."""
+        named, regions = face_model.landmarks, region_of(shapes.mean)
+        if unknown := [point for point in scan.points if point not in named]:
+            raise InputError(f"{', '.join(unknown)}: not among the points {', '.join(named)}")
+        pinned, places = [named[point] for point in scan.points], list(scan.points.values())
+        pins = Matches.of_points(pinned, places, point_sd_mm)
+        outer = face_model.outer_vertices.astype(int)
+        is_scalp, is_used = np.isin(regions[outer], _SCALP), ~np.isin(regions[outer], _NOT_USED)
+        weights = is_used & ~is_scalp if scan.hair is not False else is_used
+        mean = replace(Overlay.of_mean(shapes, outer, STILL), weights=1.0 * weights)
+
+        if pose:
+            overlay = replace(mean, pose=pose, is_fixed=True).settled_on(scan.skin, pins)
+        elif len(pinned) >= 3 and spread_from_line(shapes.mean[pinned]) > MIN_SPREAD_MM:
+            start = fit_pose(shapes.mean[pinned], np.array(places))
+            overlay = replace(mean, pose=start).settled_on(scan.skin, pins)
+        else:
+            overlay = _found(mean, scan, pins)
+        is_bare = scan.hair is False
+        if scan.hair is None and len(scan.skin):
+            whole = replace(overlay, weights=1.0 * is_used).settled_on(scan.skin, pins)
+            if is_bare := _is_bare(replace(whole, weights=1.0 * is_scalp), scan):
+                overlay = whole
+        on_skin = overlay.matches(scan.skin, skin_sd_mm)
+        _require_a_fit(overlay, scan, on_skin, pins)
+        return cls(overlay, on_skin, pins, is_bare)
+
+    @property
+    def misfit_mm(self) -> float:
+        return float(np.abs(self.overlay.gaps(self.on_skin or self.at_points)).mean())
+
+
+def _found(mean: Overlay, scan: FaceScan, pins: Matches) -> Overlay:
+    if not len(scan.skin) and len(pins):
+        raise InputError("with no surface and no skull, it needs three points that lie far apart")
+    if len(scan.skin) > _MIN_POINTS:
+        middle = middle_of_face(mean.shapes.mean, mean.usable)
+        face, points = mean.shapes.mean[middle], scan.skin.thinned(3.0).points
+        tip = mean.shapes.mean[mean.usable[mean.shapes.mean[mean.usable, 2].argmax()]]
+        for pose in face_poses(face, tip, points, _TRIES):
+            overlay = replace(mean, pose=pose).settled_on(scan.skin, NOTHING)
+            if _is_a_face(overlay, middle, scan):
+                return overlay
+    raise InputError(_NO_FACE)
+
+
+def _is_a_face(overlay: Overlay, middle: np.ndarray, scan: FaceScan) -> bool:
+    """A face model bends to an egg, but keeps its nose; and to a skull, but keeps its eyes."""
+    surface, upright = overlay.surface.moved(overlay.pose), overlay.shapes.mean[overlay.usable]
+    apart, rows = scan.skin.nearest(surface)
+    is_on = (apart < _CLOSE_MM) & (np.vecdot(scan.skin.normals[rows], surface.normals) > _ALIKE)
+    is_eye = (np.hypot(np.abs(upright[:, 0]) - 31, upright[:, 1] - 15) < 13) & (upright[:, 2] > 50)
+    is_eye &= overlay.normals[:, 2] > 0.5
+    return bool(
+        is_on[np.isin(overlay.usable, middle)].mean() > _MIN_SHARE
+        and np.mean(apart[is_eye] < _CLOSE_MM) > _MIN_SHARE
+        and _strain(overlay) < _MAX_STRAIN
+    )
+
+
+def _is_bare(scalp: Overlay, scan: FaceScan) -> bool:
+    """Whether the model can lie on the scalp as it does on skin. Hair is lumpy, and has an edge."""
+    gaps = np.abs(scalp.gaps(scalp.matches(scan.skin, 1.0, _THICKEST_HAIR_MM)))
+    return bool(len(gaps) and gaps.mean() < SKIN_SD_MM and _strain(scalp) < _MAX_STRAIN)
+
+
+def _strain(overlay: Overlay) -> float:
+    return float(np.sqrt(np.mean(overlay.alpha**2)))
+
+
+def _require_a_fit(overlay: Overlay, scan: FaceScan, on_skin: Matches, pins: Matches) -> None:
+    hint = "Check its unit and its frame, and the names of any points; _L and _R are its own sides"
+    gaps = np.linalg.norm(overlay.gaps(pins).reshape(-1, 3), axis=1)
+    if gaps.max(initial=0) > _MAX_POINT_GAP_MM:
+        worst = list(scan.points)[gaps.argmax()]
+        raise InputError(f"{worst} is {gaps.max():.0f} mm from where the rest put it. {hint}")
+    if (len(scan.skin) and not len(on_skin)) or not len(on_skin + pins):
+        raise InputError(f"none of it lies where a face would. {hint}")
+    if _strain(overlay) > _MAX_STRAIN:
+        raise InputError(f"no likely face passes through it. {hint}")

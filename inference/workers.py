@@ -1,0 +1,92 @@
+"""One job, called with many numbers, on the local cores or on a Dask cluster."""
+
+import secrets
+import threading
+from collections.abc import Callable, Generator, Iterator, Sequence
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
+from contextlib import contextmanager
+from importlib.metadata import version
+from typing import Any
+
+import loky
+
+from faceskull.geometry.errors import InputError, WorkersLost
+
+type Job[Answer] = Callable[[int], Answer]
+
+_IDLE_S = 20  # then a local worker ends, so none outlives a killed build for long
+_CONNECTING_S = 10
+_jobs: dict[str, Job] = {}
+_turn = threading.Lock()  # a compiled model is not for two threads at once
+
+
+def answers[Answer](
+    job: Job[Answer], numbers: Sequence[int], cores: int | None, scheduler: str | None
+) -> Generator[tuple[int, Answer]]:
+    """Each number with its answer, as they finish. A worker is sent the job only once."""
+    key, cores = secrets.token_hex(8), min(cores or loky.cpu_count(), len(numbers))
+    if not numbers or (cores == 1 and not scheduler):
+        yield from ((number, job(number)) for number in numbers)
+        return
+    with _cluster(key, job, scheduler) if scheduler else _local(key, job, cores) as executor:
+        for future in as_completed(executor.submit(_call, key, number) for number in numbers):
+            yield future.result()
+
+
+def _install(key: str, job: Job, release: str) -> None:
+    if release != (own := version("faceskull")):
+        raise InputError(f"a worker has faceskull {own}, and this is {release}")
+    _jobs[key] = job
+
+
+def _call(key: str, number: int) -> tuple[int, Any]:
+    with _turn:
+        return number, _jobs[key](number)
+
+
+@contextmanager
+def _local(key: str, job: Job, cores: int) -> Iterator[Executor]:
+    # Unlike the standard library's pool, loky's needs no `__main__` guard in a user's script.
+    executor = loky.ProcessPoolExecutor(
+        cores, timeout=_IDLE_S, initializer=_install, initargs=(key, job, version("faceskull"))
+    )
+    try:
+        yield executor
+    except BrokenExecutor as error:
+        raise WorkersLost("a worker died, perhaps for want of memory") from error
+    finally:
+        executor.shutdown(kill_workers=True)
+
+
+@contextmanager
+def _cluster(key: str, job: Job, scheduler: str) -> Iterator[Executor]:
+    try:
+        import distributed
+    except ImportError:
+        raise InputError("a scheduler needs Dask: install faceskull[dask]") from None
+    release = version("faceskull")
+
+    class Install(distributed.WorkerPlugin):
+        """Also on workers that join later."""
+
+        def setup(self, worker: Any) -> None:
+            _install(key, job, release)
+
+        def teardown(self, worker: Any) -> None:
+            _jobs.pop(key, None)
+
+    try:
+        client = distributed.Client(scheduler, timeout=_CONNECTING_S, set_as_default=False)
+    except (OSError, ValueError) as error:
+        raise InputError(f"{scheduler}: no Dask scheduler answers there ({error})") from error
+    with client:
+        client.register_plugin(Install(), name=key)
+        executor = client.get_executor(pure=False)
+        try:
+            yield executor
+        except (distributed.KilledWorker, CancelledError) as error:
+            raise WorkersLost(f"{scheduler}: the cluster gave up on a task") from error
+        finally:
+            if client.status == "running":
+                executor.shutdown(wait=False)
+                client.unregister_worker_plugin(key)

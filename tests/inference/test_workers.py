@@ -1,0 +1,31 @@
+import os
+
+import pytest
+from pytensor.graph.traversal import ancestors
+
+from faceskull.geometry.errors import InputError, WorkersLost
+from faceskull.inference.space import merged
+from faceskull.inference.workers import answers
+from faceskull.models.ops import KernelOp
+
+
+def test_local_workers_answer_every_number():
+    found = dict(answers(lambda number: (number**2, os.getpid()), range(9), 2, None))
+    assert {number: square for number, (square, _) in found.items()} == {n: n * n for n in range(9)}
+    assert os.getpid() not in {pid for _, pid in found.values()}
+
+
+def test_a_worker_that_dies_ends_the_run():
+    with pytest.raises(WorkersLost):
+        list(answers(os._exit, [1, 2], 2, None))
+
+
+def test_an_address_that_is_none_is_named():
+    with pytest.raises(InputError, match="nonsense://: no Dask scheduler"):
+        list(answers(abs, [1], None, "nonsense://"))
+
+
+def test_the_density_runs_each_kernel_once(model):
+    nodes = {var.owner for var in ancestors(merged([model.logp()])) if var.owner}
+    kinds = [type(node.op) for node in nodes if isinstance(node.op, KernelOp)]
+    assert len(kinds) == len(set(kinds)) == 5
