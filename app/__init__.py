@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from faceskull.analysis.joint.files import load_joint, save_joint
     from faceskull.analysis.joint.heads import Heads
     from faceskull.analysis.joint.model import JointModel
-    from faceskull.analysis.joint.segmentation import save_skulls
+    from faceskull.analysis.joint.skull_files import save_skulls
     from faceskull.diagnostics.diagnosis import Diagnosis
     from faceskull.diagnostics.verdict import verdict
     from faceskull.formats.face_models import load_face_model
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from faceskull.geometry.face_model import FaceModel
     from faceskull.geometry.face_scan import FaceScan
     from faceskull.geometry.matching import Matches
+    from faceskull.geometry.pose import Pose
     from faceskull.geometry.shape_model import ShapeModel
     from faceskull.geometry.skull import Skull
     from faceskull.geometry.vault import vault_markers
@@ -53,6 +54,7 @@ _MODULES = {
     "Matches": "geometry.matching",
     "PaperMetropolis": "inference.steps",
     "Person": "models.tissue.person",
+    "Pose": "geometry.pose",
     "ShapeModel": "geometry.shape_model",
     "Skull": "geometry.skull",
     "build_joint": "analysis.joint.building",
@@ -78,7 +80,7 @@ _MODULES = {
     "save_report": "report.page",
     "save_shape_model": "formats.statismo",
     "save_skull": "formats.skull_files",
-    "save_skulls": "analysis.joint.segmentation",
+    "save_skulls": "analysis.joint.skull_files",
     "skull_mesh": "formats.results",
     "terms": "models.terms",
     "tissue_table": "models.tissue.table",

@@ -1,6 +1,5 @@
 """`faceskull joint`: build the joint face-skull model, and condition it from either side."""
 
-import secrets
 from pathlib import Path
 from typing import Annotated
 
@@ -64,7 +63,8 @@ def build(
         bones = fs.load_skull_model(skull_model, skull_landmarks)
         if bones.error_of:
             typer.echo(f"{bones.name}: {len(bones.error_of)} markers were placed automatically")
-        typer.echo("Sampling (each worker first compiles, for up to a minute or two)")
+        where = f" at {scheduler}, once it has workers" if scheduler else ""
+        typer.echo(f"Sampling{where} (each worker first compiles, for up to a minute or two)")
         joint = fs.build_joint(
             faces,
             bones,
@@ -78,10 +78,11 @@ def build(
             scheduler=scheduler,
         )
         fs.save_joint(joint, out)
-        if not keep:
-            discard(folder)
+        if not (keep or joint.left_out):
+            discard(folder, unless_over=skulls)
     typer.echo(f"Wrote {out}\n{joint}")
     if joint.left_out:
+        typer.echo(f"The others are kept in {folder}. The same command tries these again.")
         raise typer.Exit(NOT_CONVERGED)
 
 
@@ -121,13 +122,13 @@ def face(
             threshold=threshold,
         )
         describe(bone)
-        heads = model.given(bone, fs.load_face_scan(skin, unit_mm=1.0) if skin else None)
+        heads = model.given(bone, fs.load_face_scan(skin, in_mm=True) if skin else None)
         result = heads.result(random_seed=seed)
         seed = int(result.attrs["random_seed"])
         result.attrs["command"] = command_line(context, seed=seed)
         with writing_reconstruction(result, out, faces, model.space.face_model):
             pass
-    typer.echo("\n".join(heads.evidence.notes))
+    typer.echo("\n".join([repr(model), *heads.evidence.notes]))
     typer.echo(f"Wrote posterior.nc, mean.ply and faces/ to {out} (seed {seed})")
     typer.echo(f"For pictures, run faceskull report on posterior.nc.\n{LEAD}")
 
@@ -152,15 +153,13 @@ def skull(
 ) -> None:
     """The skulls that could lie under a face. For an MRI, also a map of the bone, and slices."""
     with plain_errors():
-        from faceskull.analysis.joint.segmentation import check_skulls_folder
+        from faceskull.analysis.joint.skull_files import check_skulls_folder
 
         check_skulls_folder(out)
         model = fs.load_joint(joint, face_model)
         scan = fs.load_face_scan(face, landmarks, hair=hair, threshold=threshold)
-        heads, seed = model.given(face=scan), secrets.randbits(31) if seed is None else seed
-        notes = fs.save_skulls(heads, out, skulls, seed)
-    typer.echo("\n".join([*heads.evidence.notes, *notes]))
-    maps = ["slices.png", "bone.nii.gz"][: 2 - len(notes)] if scan.volume else []
-    names = ", ".join(["mean.ply", "skulls/", "face.ply", "heads.png", *maps])
-    typer.echo(f"Wrote {names} to {out} (seed {seed}{f', in {scan.space}' if scan.space else ''})")
+        record = fs.save_skulls(model.given(face=scan), out, skulls, seed)
+    typer.echo("\n".join([repr(model), *record["notes"]]))
+    run = f"seed {record['random_seed']}" + (f", in {scan.space}" if scan.space else "")
+    typer.echo(f"Wrote {', '.join(record['written'])} to {out} ({run})")
     typer.echo("These skulls are predicted from the skin alone. They are no measurement of bone.")

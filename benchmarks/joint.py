@@ -159,6 +159,27 @@ def real_skulls(b: Bench, joint: fs.JointModel) -> None:
         row(head.name, *cells, bone_score(b, true, [posed], outer))
 
 
+def real_halves(b: Bench, joint: fs.JointModel, face: np.ndarray) -> None:
+    """On the missing side, against what the whole skull gives."""
+    bones, upright = joint.skull_model, joint.prior.faces.mean
+    header("Left half of", "Bone, mm", "Covered", "Face, mm", "SD over the whole skull's")
+    for head in (head for head in b.heads if (head / "skin.ply").exists()):
+        skull = fs.load_skull(head / "skull.ply", head / "landmarks.csv")
+        whole, half = joint.given(skull), joint.given(left_half(skull))
+        bone, skin = (
+            bones.outer_vertices[bones.mean[bones.outer_vertices, 0] < -30],
+            face[upright[face, 0] < -20],
+        )
+        normals = vertex_normals(whole.skulls.mean, bones.triangles)[bone]
+        errors = np.abs(np.vecdot((whole.skulls.mean - half.skulls.mean)[bone], normals))
+        held = np.mean(
+            errors < Z90 * np.linalg.norm(np.vecmat(normals, half.skulls.basis[bone]), axis=1)
+        )
+        gap = np.linalg.norm(whole.faces.mean - half.faces.mean, axis=1)[skin].mean()
+        ratio = np.linalg.norm(half.faces.basis[skin]) / np.linalg.norm(whole.faces.basis[skin])
+        row(head.name, f"{errors.mean():.1f}", f"{held:.0%}", f"{gap:.1f}", f"{ratio:.2f}")
+
+
 def main(b: Bench) -> None:
     ict = fs.load_face_model(b.ict)
     joints = {
@@ -168,6 +189,7 @@ def main(b: Bench) -> None:
     fs.save_joint(joints[DEFAULT_SIZE], b.scratch / "joint.nc")
     real_skulls(b, joints[DEFAULT_SIZE])
     real_faces(b, b.scratch / "joint.nc")
+    real_halves(b, joints[DEFAULT_SIZE], face_vertices(ict))
     held_out(joints, ict)
 
 

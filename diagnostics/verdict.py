@@ -17,13 +17,12 @@ from faceskull.diagnostics.convergence import (
     stuck_chains,
 )
 from faceskull.diagnostics.markers import MarkerFit, marker_fits
-from faceskull.formats.provenance import provenance
+from faceskull.formats.provenance import in_words, provenance
 from faceskull.geometry.builtin.skull import NAME as BUILTIN_SKULL
 from faceskull.geometry.sites import ON_MANDIBLE, unsided
 
 _FAR_APART = 1.1  # an R-hat that more draws seldom cure
 _MAX_FULLNESS = 0.5
-_OF_PERSON = ("sex", "age", "BMI", "posture")
 _USUAL_TERMS = ("tissue", "vault", "symmetry", "dependence", "correspondence")
 _RULES = {
     "eye_rule": "eyes",
@@ -137,11 +136,8 @@ def _notes(result: xr.DataTree) -> Iterator[str]:
         )
     if "marker" in data.coords and set(ON_MANDIBLE).isdisjoint(map(unsided, data["marker"].values)):
         yield "No marker is on the mandible, so the chin and jaw are guesses from other faces."
-    if (assumed := facts.get("assumptions")) and "posture" in assumed:
-        person = ", ".join(f"{label} {_known(assumed[label.lower()])}" for label in _OF_PERSON)
-        yield f"Depths: {assumed['depths']}; {person}."
-    elif assumed:
-        yield f"Depths: {assumed['depths']}; site by site, as in the paper's model."
+    if assumed := facts.get("assumptions"):
+        yield in_words(assumed)
     if assumed and "fullness" in result["posterior"]:
         fullness = np.asarray(result["posterior/fullness"])
         yield f"Fullness: {fullness.mean():+.1f} +/- {fullness.std():.1f}; its prior is 0 +/- 1."
@@ -161,9 +157,3 @@ def _notes(result: xr.DataTree) -> Iterator[str]:
     if "unreached" in data:
         sites = ", ".join(data["unreached_site"].values)
         yield f"Left out, since the face model does not reach them: {sites}."
-
-
-def _known(value: str | float | list[float] | None) -> str:
-    if value is None or isinstance(value, str):
-        return (value or "unknown").lower()
-    return "-".join(dict.fromkeys(f"{end:g}" for end in np.ravel(value)))

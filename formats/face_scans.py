@@ -7,14 +7,21 @@ from pathlib import Path
 
 import numpy as np
 import trimesh
+from scipy.spatial import KDTree
 
 from faceskull.formats.ct import is_ct, read_volume
 from faceskull.formats.meshes import MESH_TYPES, read_mesh
 from faceskull.formats.points import is_point_file, read_3d_points
 from faceskull.formats.provenance import checksums
 from faceskull.formats.site_names import skin_point_named
-from faceskull.formats.spaces import Space, moved, turning
-from faceskull.geometry.agreement import MILLIMETRES, UNITS, bounding_ball, likely_units
+from faceskull.formats.spaces import HALF_TURN, Space, moved, turning
+from faceskull.geometry.agreement import (
+    MILLIMETRES,
+    UNITS,
+    bounding_ball,
+    likely_units,
+    unit_of_skin,
+)
 from faceskull.geometry.errors import InputError, blaming
 from faceskull.geometry.face_scan import FaceScan
 from faceskull.geometry.sites import NAMED_SKIN
@@ -31,52 +38,55 @@ def load_face_scan(
     *,
     hair: bool | None = None,
     threshold: float | None = None,
-    unit_mm: float | None = None,
+    in_mm: bool = False,
 ) -> FaceScan:
     """Read a face from a mesh, from an MRI or a CT (NIfTI, NRRD, DICOM), or from named points.
 
     `landmarks` names points of the skin, which only a small part of a face needs. `hair` says
     whether hair covers the scalp; by default, the fit tells. `threshold` is a volume's value at the
-    skin. A mesh's unit is told from its size; for a small patch, give it as `unit_mm`.
+    skin. A mesh's unit is told from its landmarks or its size, unless it is `in_mm`.
     """
     path, marked = Path(path).expanduser(), landmarks and Path(landmarks).expanduser()
-    scale, is_volume = unit_mm or 1.0, is_ct(path)
+    is_volume, listed = is_ct(path), marked or (is_point_file(path) and path)
     if threshold is not None and not is_volume:
         raise InputError(f"{path}: is no MRI or CT, which a threshold is for")
+    points, space, ignored = _named_points(Path(listed)) if listed else ({}, None, [])
+    unit = unit_of_skin(points)
     if is_volume:
         scan = _of_volume(path, threshold)
-    elif is_point_file(path) and not marked:
-        scan = FaceScan.from_points(name=path.name)
-        scan, marked = replace(scan, space=read_3d_points(path).space), path
+    elif listed == path:
+        scan = replace(FaceScan.from_points(name=path.name), space=space)
     elif path.suffix.lower()[1:] in MESH_TYPES:
-        scan, scale = _of_mesh(path, read_mesh(path), unit_mm)
+        scan, unit = _of_mesh(path, read_mesh(path), MILLIMETRES if in_mm else unit)
     else:
         raise InputError(
             f"{path}: not a face that can be read; use {', '.join(MESH_TYPES).upper()}, "
             "NIfTI, NRRD or a folder of DICOM files"
         )
-    if marked:
-        points, ignored = _named_points(Path(marked), scan.space or "LPS")
-        notes = [f"Ignored, as no points of the face model: {', '.join(ignored)}."] * bool(ignored)
-        scan = replace(
-            scan,
-            points={name: scale * point for name, point in points.items()},
-            files={**scan.files, **checksums(marked)},
-            notes=(*scan.notes, *notes),
-        )
+    notes = [f"Ignored, as no points of the face model: {', '.join(ignored)}."] * bool(ignored)
+    if (unit := unit or MILLIMETRES) != MILLIMETRES:
+        notes.append(f"It is in {unit}. It was scaled, as every result is, to millimetres.")
+    places = moved(
+        UNITS[unit] * np.reshape([*points.values()], (-1, 3)), space, scan.space or "LPS"
+    )
+    if points and is_volume and not space:  # a table does not say, and programs differ
+        skin = KDTree(scan.skin.points)
+        places = min(places, places * HALF_TURN, key=lambda rows: skin.query(rows)[0].sum())
+    scan = replace(
+        scan,
+        points=dict(zip(points, places, strict=True)),
+        files={**scan.files, **(checksums(listed) if listed else {})},
+        notes=(*scan.notes, *notes),
+    )
     return scan if hair is None else replace(scan, hair=hair)
 
 
-def _of_mesh(path: Path, mesh: trimesh.Trimesh, scale: float | None) -> tuple[FaceScan, float]:
-    vertices, triangles, unit = np.asarray(mesh.vertices), np.asarray(mesh.faces), MILLIMETRES
+def _of_mesh(path: Path, mesh: trimesh.Trimesh, unit: str | None) -> tuple[FaceScan, str]:
+    vertices, triangles = np.asarray(mesh.vertices), np.asarray(mesh.faces)
     with blaming(path):
-        if scale is None:
-            unit = likely_units(bounding_ball(vertices, triangles)[1], "head")[0]
-            scale = UNITS[unit]
-        scan = FaceScan.from_points(scale * vertices, triangles, name=path.name)
-    note = f"The mesh is in {unit}. It was scaled, as every result is, to millimetres."
-    notes = (note,) * (unit != MILLIMETRES)
-    return replace(scan, space=mesh.metadata["space"], files=checksums(path), notes=notes), scale
+        unit = unit or likely_units(bounding_ball(vertices, triangles)[1], "head")[0]
+        scan = FaceScan.from_points(UNITS[unit] * vertices, triangles, name=path.name)
+    return replace(scan, space=mesh.metadata["space"], files=checksums(path)), unit
 
 
 def _of_volume(path: Path, threshold: float | None) -> FaceScan:
@@ -94,16 +104,16 @@ def _of_volume(path: Path, threshold: float | None) -> FaceScan:
     return scan.turned(turning("LPS", space), space)
 
 
-def _named_points(path: Path, space: Space) -> tuple[dict[str, np.ndarray], list[str]]:
+def _named_points(path: Path) -> tuple[dict[str, np.ndarray], Space | None, list[str]]:
     file, points, ignored = read_3d_points(path), {}, []
     for point in file.points:
         name = skin_point_named(point.name)
         if name in points:
             raise InputError(f"{path}: {name} is given twice, again at {point.place}")
         if name and point.position is not None:
-            points[name] = moved(point.position, file.space, space)
+            points[name] = point.position
         else:
             ignored.append(point.name)
     if not points:
         raise InputError(f"{path}: names none of these points of the skin: {', '.join(NAMED_SKIN)}")
-    return points, ignored
+    return points, file.space, ignored

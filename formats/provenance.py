@@ -18,6 +18,7 @@ from faceskull.geometry.skull import Skull
 
 FORMAT_VERSION = 3  # in format 2 there is always a mesh, and in format 1 no discrepancy
 _PACKAGES = ("faceskull", "pymc", "pytensor", "arviz", "numba", "numpy", "scipy")
+_OF_PERSON = ("sex", "age", "BMI", "posture")
 _OF_FACE_MODEL = ("name", "source", "checksum", "notes")
 
 
@@ -86,3 +87,18 @@ def provenance(result: xr.DataTree) -> dict[str, Any]:
     if "assumptions" in result["constant_data"]:
         facts["assumptions"] = _from_bytes(result, "assumptions")
     return facts
+
+
+def in_words(assumed: Mapping[str, Any]) -> str:
+    """A result's `assumptions`."""
+    if "posture" in assumed:
+        person = ", ".join(f"{label} {_known(assumed[label.lower()])}" for label in _OF_PERSON)
+        return f"Depths: {assumed['depths']}; {person}."
+    how = "" if assumed.get("mixed") else "; site by site, as in the paper's model"
+    return f"Depths: {assumed['depths']}{how}."
+
+
+def _known(value: str | float | list[float] | None) -> str:
+    if value is None or isinstance(value, str):
+        return (value or "unknown").lower()
+    return "-".join(dict.fromkeys(f"{end:g}" for end in np.ravel(value)))

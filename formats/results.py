@@ -1,7 +1,7 @@
 """Faces and the skull back out of a result, and results to and from files."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from os import PathLike
 from pathlib import Path
@@ -16,13 +16,14 @@ from faceskull.formats.meshes import write_mesh
 from faceskull.formats.netcdf import read_netcdf, write_netcdf
 from faceskull.formats.provenance import described, provenance
 from faceskull.formats.record import recorded_discrepancy
+from faceskull.formats.spaces import Space
 from faceskull.geometry.errors import InputError, blaming
 from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.faces import Faces
 from faceskull.geometry.pose import Pose, pose_matrices
 from faceskull.geometry.shape_model import ShapeModel
 
-REPORT = "report.html"
+REPORT, PREDICTION = "report.html", "prediction.json"
 
 
 def faces(result: xr.DataTree, face_model: FaceModel | str | PathLike[str] | None = None) -> Faces:
@@ -103,12 +104,32 @@ def load_result(path: str | PathLike[str]) -> xr.DataTree:
 
 def check_writable(folder: Path) -> None:
     """Refuse now, before a long run, a folder that a reconstruction could not be written to."""
+    require_room(folder, "faces", ("posterior.nc", "mean.ply", REPORT))
+    if (folder / PREDICTION).exists():
+        raise InputError(f"{folder}: holds predicted skulls, whose mean.ply would be lost")
+
+
+def require_room(folder: Path, subfolder: str, files: Iterable[str]) -> None:
     with blaming(folder):
-        for path in (folder, folder / "faces"):
+        for path in (folder, folder / subfolder):
             require_writable(path)
-        for name in ("posterior.nc", "mean.ply", REPORT):
+        for name in files:
             if (folder / name).is_dir():
                 raise InputError(f"{name} is a folder, where a file is to be written")
+
+
+def write_numbered(
+    meshes: Iterable[trimesh.Trimesh], folder: Path, kind: str, space: Space | None
+) -> None:
+    """As `faces/face_0001.ply` onwards, if `kind` is face."""
+    (folder / f"{kind}s").mkdir()
+    for number, mesh in enumerate(meshes, start=1):
+        write_mesh(mesh, folder / f"{kind}s" / f"{kind}_{number:04d}.ply", space)
+
+
+def numbered(folder: Path, kind: str) -> list[Path]:
+    paths = folder.glob(f"{kind}s/*")
+    return [path for path in paths if re.fullmatch(rf"{kind}_\d{{4,}}\.ply", path.name)]
 
 
 @contextmanager
@@ -126,11 +147,6 @@ def writing_reconstruction(
         packed = {"/constant_data": {"skull_envelope": {"zlib": True}}} if has_grid else None
         write_netcdf(result, staged / "posterior.nc", packed)
         write_mesh(drawn.mean_mesh(), staged / "mean.ply", space)
-        (staged / "faces").mkdir()
-        for number, mesh in enumerate(drawn.thinned(n_faces), start=1):
-            write_mesh(mesh, staged / "faces" / f"face_{number:04d}.ply", space)
+        write_numbered(drawn.thinned(n_faces), staged, "face", space)
         yield staged
-        ours = [
-            path for path in folder.glob("faces/*") if re.fullmatch(r"face_\d+\.ply", path.name)
-        ]
-        move_all(staged, folder, replacing=[*ours, folder / REPORT])
+        move_all(staged, folder, replacing=[*numbered(folder, "face"), folder / REPORT])

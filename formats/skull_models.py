@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections.abc import Iterable, Iterator
 from os import PathLike
 from pathlib import Path
@@ -101,12 +102,18 @@ def build_skull_model(skulls: File | Iterable[Skull], components: int = 100) -> 
 
 def _skulls_in(folder: Path) -> Iterator[Skull]:
     with blaming(folder):
-        paths = [path for path in sorted(folder.iterdir()) if not path.name.startswith(".")]
+        paths = [
+            path for path in sorted(folder.iterdir()) if not re.search(r"^\.|\.skulls$", path.name)
+        ]
         scans = [path for path in paths if is_mesh(path) or is_ct(path)]
         if not 2 <= len(scans) <= MAX_EXAMPLES:
             raise InputError(f"a model takes 2 to {MAX_EXAMPLES} skulls, and it has {len(scans)}")
-    for scan in scans:
-        stem = scan.name.removesuffix(".gz") if scan.is_file() else f"{scan.name}.dicom"
-        start = Path(stem).stem.lower() + "."
-        own = [p for p in paths if is_point_file(p) and p.name.lower().startswith(start)]
-        yield load_skull(scan, own)
+    stems = [Path(s.name.removesuffix(".gz")).stem if s.is_file() else s.name for s in scans]
+
+    def owner(markers: Path) -> str | None:
+        starts = [s for s in stems if re.match(rf"{re.escape(s)}[._ -]", markers.name, re.I)]
+        return max(starts, key=len, default=None)
+
+    owners = {path: owner(path) for path in paths if is_point_file(path)}
+    for scan, stem in zip(scans, stems, strict=True):
+        yield load_skull(scan, [path for path, its in owners.items() if its == stem])

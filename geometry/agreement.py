@@ -3,10 +3,12 @@
 from collections.abc import Mapping
 
 import numpy as np
+from scipy.spatial.distance import pdist
 
 from faceskull.geometry.errors import InputError
 from faceskull.geometry.meshes import areas, distances_to
 from faceskull.geometry.orientation import KNOWN_POINTS, MIN_SITES, MM_PER_UNIT, relative_size
+from faceskull.geometry.sites import NAMED_SKIN
 
 MAX_MARKER_GAP_MM = 15.0
 ON_BONE_MM = 2.5  # for two markers in three; bone has so many surfaces that one is often near
@@ -50,7 +52,18 @@ def unit_of(points: Mapping[str, np.ndarray]) -> str | None:
     usual = np.reshape([KNOWN_POINTS[name].position for name in points], (-1, 3))
     if len(points) < 2 or np.ptp(usual, axis=0).max() < 30:
         return None
-    size = relative_size(points)
+    return _unit_for(relative_size(points))
+
+
+def unit_of_skin(points: Mapping[str, np.ndarray]) -> str | None:
+    """The same for named points of the skin."""
+    usual = [NAMED_SKIN[name] for name in points]
+    return (
+        _unit_for(np.median(pdist([*points.values()]) / pdist(usual))) if len(usual) > 2 else None
+    )
+
+
+def _unit_for(size: float) -> str | None:
     return next((unit for unit, mm in UNITS.items() if 0.63 < size * mm < 1.58), None)
 
 

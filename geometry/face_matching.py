@@ -3,12 +3,14 @@
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from faceskull.geometry.errors import InputError
 from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.face_scan import FaceScan
 from faceskull.geometry.face_search import face_poses, middle_of_face
-from faceskull.geometry.matching import NOTHING, Matches, Overlay
+from faceskull.geometry.matching import NOTHING, PATCH_MM, Matches, Overlay
+from faceskull.geometry.meshes import cell_numbers
 from faceskull.geometry.orientation import MIN_SPREAD_MM, spread_from_line
 from faceskull.geometry.pose import STILL, Pose, fit_pose
 from faceskull.geometry.regions import region_of
@@ -23,7 +25,10 @@ _TRIES = 3
 # Of the middle of a face, this share must lie on the scan and face the same way.
 _MIN_SHARE, _CLOSE_MM, _ALIKE = 0.54, 4.5, 0.9
 _MAX_STRAIN = 2.0  # the root mean square of the coefficients
-_MAX_POINT_GAP_MM = 8.0
+_POINT_GAP_MM = 8.0  # a quarter of the points may lie farther off, but none twice as far
+_MAX_SDS, _IN_FRONT_MM = 5.0, 20.0
+_FRAMES = "The two must share one frame: is one in RAS and the other in LPS, or has one moved?"
+_MIN_SCALP = 0.4  # of it; a scan of the face alone has some of the temples
 _NO_FACE = (
     "no adult's face was found in it. Is it a skull, defaced, or at another scale? "
     "If it is a part of a face, name three or more of its points, as --landmarks"
@@ -60,6 +65,10 @@ class FaceMatch:
 
         if pose:
             overlay = replace(mean, pose=pose, is_fixed=True).settled_on(scan.skin, pins)
+            middle = middle_of_face(shapes.mean, outer)
+            reach = KDTree(scan.skin.points).query(pose.apply(shapes.mean[middle]))[0]
+            if np.mean(reach < _IN_FRONT_MM) > 0.8 and not _is_a_face(overlay, middle, scan):
+                raise InputError(f"what lies over this skull's face is no face. {_FRAMES}")
         elif len(pinned) >= 3 and spread_from_line(shapes.mean[pinned]) > MIN_SPREAD_MM:
             start = fit_pose(shapes.mean[pinned], np.array(places))
             overlay = replace(mean, pose=start).settled_on(scan.skin, pins)
@@ -76,7 +85,12 @@ class FaceMatch:
 
     @property
     def misfit_mm(self) -> float:
-        return float(np.abs(self.overlay.gaps(self.on_skin or self.at_points)).mean())
+        gaps = (
+            self.overlay.gaps(self.on_skin)
+            if self.on_skin
+            else self.overlay.distances(self.at_points)
+        )
+        return float(np.abs(gaps).mean())
 
 
 def _found(mean: Overlay, scan: FaceScan, pins: Matches) -> Overlay:
@@ -90,7 +104,7 @@ def _found(mean: Overlay, scan: FaceScan, pins: Matches) -> Overlay:
             overlay = replace(mean, pose=pose).settled_on(scan.skin, NOTHING)
             if _is_a_face(overlay, middle, scan):
                 return overlay
-    raise InputError(_NO_FACE)
+    raise InputError(" ".join([f"{_NO_FACE}.", *scan.notes]))
 
 
 def _is_a_face(overlay: Overlay, middle: np.ndarray, scan: FaceScan) -> bool:
@@ -109,8 +123,12 @@ def _is_a_face(overlay: Overlay, middle: np.ndarray, scan: FaceScan) -> bool:
 
 def _is_bare(scalp: Overlay, scan: FaceScan) -> bool:
     """Whether the model can lie on the scalp as it does on skin. Hair is lumpy, and has an edge."""
-    gaps = np.abs(scalp.gaps(scalp.matches(scan.skin, 1.0, _THICKEST_HAIR_MM)))
-    return bool(len(gaps) and gaps.mean() < SKIN_SD_MM and _strain(scalp) < _MAX_STRAIN)
+    seen = scalp.matches(scan.skin, 1.0, _THICKEST_HAIR_MM)
+    patches = cell_numbers(scalp.shapes.mean, PATCH_MM)
+    every = np.unique(patches[scalp.usable[np.greater(scalp.weights, 0)]])
+    if len(np.unique(patches[seen.vertices])) < _MIN_SCALP * len(every):
+        return False
+    return bool(np.abs(scalp.gaps(seen)).mean() < SKIN_SD_MM and _strain(scalp) < _MAX_STRAIN)
 
 
 def _strain(overlay: Overlay) -> float:
@@ -119,11 +137,15 @@ def _strain(overlay: Overlay) -> float:
 
 def _require_a_fit(overlay: Overlay, scan: FaceScan, on_skin: Matches, pins: Matches) -> None:
     hint = "Check its unit and its frame, and the names of any points; _L and _R are its own sides"
-    gaps = np.linalg.norm(overlay.gaps(pins).reshape(-1, 3), axis=1)
-    if gaps.max(initial=0) > _MAX_POINT_GAP_MM:
+    gaps = overlay.distances(pins)
+    if np.sum(gaps > _POINT_GAP_MM) > len(gaps) / 4 or gaps.max(initial=0) > 2 * _POINT_GAP_MM:
         worst = list(scan.points)[gaps.argmax()]
         raise InputError(f"{worst} is {gaps.max():.0f} mm from where the rest put it. {hint}")
-    if (len(scan.skin) and not len(on_skin)) or not len(on_skin + pins):
-        raise InputError(f"none of it lies where a face would. {hint}")
+    near = overlay.matches(scan.skin, 1.0, _THICKEST_HAIR_MM)
+    if not (on_skin if len(scan.skin) else pins) or len(on_skin) < len(near) / 2:
+        raise InputError(f"little or none of it lies where a face would. {hint}")
+    # Over a skull, the first components are the face's place and fullness, which it limits.
+    if overlay.is_fixed and np.abs(overlay.fitted(on_skin + pins).alpha[:10]).max() > _MAX_SDS:
+        raise InputError(f"it is too near to this skull, or too far, to be its skin. {_FRAMES}")
     if _strain(overlay) > _MAX_STRAIN:
         raise InputError(f"no likely face passes through it. {hint}")

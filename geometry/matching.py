@@ -26,6 +26,7 @@ class Matches:
     vertices: np.ndarray
     positions: np.ndarray
     metric: np.ndarray  # that direction, in the model's frame, over the error's SD
+    is_mirrored: np.ndarray  # whether it is only the mirror image of what was seen
 
     @classmethod
     def of_points(cls, vertices: ArrayLike, positions: ArrayLike, sd_mm: ArrayLike) -> "Matches":
@@ -35,7 +36,7 @@ class Matches:
         if len(places) != len(rows) or not (np.isfinite(places).all() and (sd > 0).all()):
             raise InputError("each vertex needs one finite position, and an SD above 0")
         metric = (np.eye(3) / sd[:, None, None]).reshape(-1, 3)
-        return cls(rows.repeat(3), places.repeat(3, axis=0), metric)
+        return cls(rows.repeat(3), places.repeat(3, axis=0), metric, np.zeros(len(metric), bool))
 
     def __len__(self) -> int:
         return len(self.vertices)
@@ -81,7 +82,7 @@ class Overlay:
         for reach in reaches:
             near, apart, vertices, across = overlay._paired(targets, 3 * reach + 3)
             metric = across / (reach * (1 + (apart / (reach + 2)) ** 2))[:, None]
-            overlay = overlay.fitted(Matches(vertices, near, metric) + pins)
+            overlay = overlay.fitted(Matches(vertices, near, metric, apart < 0) + pins)
         return overlay
 
     def settled_on(self, targets: Outside, pins: Matches) -> "Overlay":
@@ -96,10 +97,10 @@ class Overlay:
 
     def matches(self, targets: Outside, sd_mm: float, within_mm: float = _MATCH_MM) -> Matches:
         """The targets that lie on the shape. However dense they are, each patch counts once."""
-        near, _, vertices, across = self._paired(self._thinned(targets, 4.5), within_mm)
+        near, apart, vertices, across = self._paired(self._thinned(targets, 4.5), within_mm)
         patches = cell_numbers(self.shapes.mean[vertices], PATCH_MM)
         sd = sd_mm * np.sqrt(np.bincount(patches)[patches])
-        return Matches(vertices, near, unit(across) / sd[:, None])
+        return Matches(vertices, near, unit(across) / sd[:, None], apart < 0)
 
     def gaps(self, matches: Matches) -> np.ndarray:
         """How many millimetres each position lies from its vertex, along its direction."""
@@ -107,6 +108,10 @@ class Overlay:
         return np.vecdot(
             self.pose.inverse.apply(matches.positions) - vertices, unit(matches.metric)
         )
+
+    def distances(self, points: Matches) -> np.ndarray:
+        """The same for each of some whole points."""
+        return np.linalg.norm(self.gaps(points).reshape(-1, 3), axis=1)
 
     def _thinned(self, targets: Outside, spacing_mm: float) -> Outside:
         """In the model's frame, so that the targets' own pose matters little."""

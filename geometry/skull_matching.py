@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.interpolate import RBFInterpolator
+from scipy.spatial import KDTree
 
 from faceskull.geometry.errors import InputError, blaming
 from faceskull.geometry.marking.outside import Outside
@@ -19,17 +20,20 @@ from faceskull.geometry.skull_model import SkullModel
 BONE_SD_MM = 1.5  # Wilke et al. (2024) fitted a template of the skull to within this
 MARKER_SD_MM = 2.0  # between a marker and the vertex of its site
 REACH_MM = 160.0  # from the centre of the head
-SLIDING = ("op", "v")  # sites on evenly curved bone, along which they may lie anywhere
+SLIDING = ("op", "v")  # sites on evenly curved bone, which may lie anywhere along the midline
 _SLIDING_MM = 15.0
+_MISSING_MM = 10.0  # farther than a skull is from its own mirror image
+_MIDLINE_MM, _MIDLINE_TURN = 1.0, np.radians(1)  # how well markers tell the midline
 _WARP_MM = 12.0  # the width of the finest bump that a registered skull adds to the model's
 
 
 @dataclass(frozen=True, eq=False)
 class SkullMatch:
     overlay: Overlay
-    bone: Outside  # in the skull's frame
+    bone: Outside  # in the skull's frame, with the mirror image of what has none
     on_bone: Matches
     at_markers: Matches
+    sites: tuple[str, ...]  # of those
 
     @classmethod
     def of(
@@ -47,9 +51,15 @@ class SkullMatch:
         if len(mesh[1]):
             upright = frame.inverse.apply(mesh[0]), mesh[1]
             bone = Outside.of_mesh(*upright, np.array(HEAD_CENTRE), REACH_MM).moved(frame)
-        overlay = Overlay.of_mean(model, model.outer_vertices, frame).settled_on(bone, pins)
-        on_bone = overlay.matches(bone, bone_sd_mm)
-        return cls(overlay.fitted(on_bone + pins), bone, on_bone, pins)
+        marked = Overlay.of_mean(model, model.outer_vertices, frame).fitted(pins).fitted(pins)
+        both = bone + (mirrored := _mirrored(bone, marked.pose))
+        overlay = marked.settled_on(both, pins)
+        on_bone = overlay.matches(both, bone_sd_mm)
+        if len(mirrored):
+            is_mirrored = KDTree(mirrored.points).query(on_bone.positions)[0] < 1e-3
+            on_bone = replace(on_bone, is_mirrored=is_mirrored)
+        names = tuple(name for name in points if name in model.landmarks)
+        return cls(overlay.fitted(on_bone + pins), both, on_bone, pins, names)
 
     @classmethod
     def of_skull(cls, model: SkullModel, skull: Skull, *sds: float) -> "SkullMatch":
@@ -61,7 +71,14 @@ class SkullMatch:
     @property
     def misfit_mm(self) -> float:
         """The mean distance from the model's skull to the bone, or without any to the markers."""
-        return float(np.abs(self.overlay.gaps(self.on_bone or self.at_markers)).mean())
+        gaps = self.overlay.gaps(self.on_bone) if self.on_bone else list(self.marker_gaps.values())
+        return float(np.abs(gaps).mean())
+
+    @property
+    def marker_gaps(self) -> dict[str, float]:
+        """How far each marker lies from its vertex, but for those that slide."""
+        gaps = zip(self.sites, self.overlay.distances(self.at_markers), strict=True)
+        return {site: float(gap) for site, gap in gaps if site not in SLIDING}
 
     def vertices(self) -> np.ndarray:
         """The model's mesh in its own frame, warped smoothly onto whatever bone there is."""
@@ -79,6 +96,25 @@ class SkullMatch:
         return overlay.shapes.mean
 
 
+def _mirrored(bone: Outside, pose: Pose) -> Outside:
+    """The mirror image of the bone that has none, across the midline of `pose`.
+
+    Fitted to one side alone, a model slides its own midline over that side, and comes out narrow.
+    """
+    upright = bone.moved(pose.inverse).thinned(3.0)
+    image = Outside(upright.points * (-1, 1, 1), upright.normals * (-1, 1, 1))
+    gaps = KDTree(upright.points).query(image.points, distance_upper_bound=_MISSING_MM)[0]
+    return image.at(gaps == np.inf).moved(pose)
+
+
+def mirror_errors(points: np.ndarray) -> np.ndarray:
+    """How upright mirror images move, (point, 3, 3), with one SD of error in the midline."""
+    heights = np.column_stack(
+        [np.full(len(points), _MIDLINE_MM), (points - HEAD_CENTRE)[:, 1:] * _MIDLINE_TURN]
+    )
+    return 2 * np.eye(3)[0][:, None] * heights[:, None]
+
+
 def _pins(
     model: SkullModel, points: Mapping[str, np.ndarray], errors: Mapping[str, float], sd_mm: float
 ) -> Matches:
@@ -89,5 +125,5 @@ def _pins(
         )
     sd = np.hypot.reduce([[sd_mm, errors.get(k, 0), model.error_of.get(k, 0)] for k in names], 1)
     pins = Matches.of_points([model.landmarks[k] for k in names], [points[k] for k in names], sd)
-    slides = [(k in SLIDING) * (np.abs(KNOWN_POINTS[k].direction) == 0) for k in names]
+    slides = [(k in SLIDING) * (np.abs(KNOWN_POINTS[k].direction) == 0) * (0, 1, 1) for k in names]
     return pins.scaled(np.where(slides, _SLIDING_MM / sd[:, None], 1).clip(1))

@@ -1,14 +1,14 @@
 """A stack of CT or MRI slices, and the surface of the bone or the skin in it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import batched
 from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
-from skimage import measure
+from skimage import filters, measure
 
 from faceskull.geometry.errors import InputError
 from faceskull.geometry.pose import Pose, unit
@@ -19,6 +19,7 @@ MAX_STEP_MM = 5.5
 _THICK_MM = 2.6
 _VOXEL_MM = 1.0  # finer voxels are averaged to about this
 _HEAD_MM = 360.0  # of a longer scan, only this much is kept, from the top
+_MAX_VALUE = 3e4  # voxels are kept in half precision
 _SPECK_MM3 = 150.0
 _MAX_KEPT_VOXELS = 200_000_000
 
@@ -60,7 +61,7 @@ class Volume:
             if voxels is None:
                 rows, columns = np.shape(group[0])
                 voxels = np.empty((-(-len(origins) // depth), *mean.shape), np.float16)
-            voxels[at] = np.nan_to_num(mean, nan=-1000).clip(-3e4, 3e4)
+            voxels[at] = np.nan_to_num(mean, nan=-1000).clip(-_MAX_VALUE, _MAX_VALUE)
         middles = np.array([np.mean(group, axis=0) for group in batched(origins, depth)])
         middles += (np.array([down, across]) - 1) / 2 @ steps
         axes = *steps[::-1], (origins[-1] - origins[0]) / (len(origins) - 1), origins[0]
@@ -120,14 +121,27 @@ def skin_surface(
     volume: Volume, threshold: float | None = None
 ) -> tuple[np.ndarray, np.ndarray, str]:
     """The same for the skin, in an MRI or a CT."""
-    air, high = np.quantile(volume.sample, [0.02, 0.98]).tolist()
-    # The rule by which Smith (2002), doi:10.1002/hbm.10062, tells a head from the air in an MRI.
-    head = volume.sample[volume.sample >= air + 0.1 * (high - air)]
-    # A blurred edge lies halfway up, here to the darker tissues, lest those be lost.
-    usual = SKIN_HU if air < SKIN_HU else (air + float(np.quantile(head, 0.25))) / 2
+    sample = volume.sample
+    if np.mean((sample > -999) & (sample < -200)) > 1e-3:  # only CT has these
+        air, usual = -1000.0, SKIN_HU
+    else:
+        air, usual = _mri_levels(sample.clip(0))
     level = usual if threshold is None else threshold
-    note = f"The skin is where the image rises above {level:.4g}."
-    return *_surface(volume, level, min(air, level - 1), "head"), note
+    note = f"The skin was taken where the image rises above {level:.4g}; --threshold sets that."
+    air = min(air, level - 1e-3 * abs(level) - 1e-6)
+    volume = replace(volume, voxels=volume.voxels.clip(air))  # what was NaN is air
+    return *_surface(volume, level, air, "head"), note
+
+
+def _mri_levels(sample: np.ndarray) -> tuple[float, float]:
+    """Of the air, and of the skin's surface."""
+    air = float(np.median(sample[sample <= filters.threshold_otsu(sample)]))
+    # Smith's (2002) rule for the head, doi:10.1002/hbm.10062, but clear of any noise.
+    head = sample[sample >= max(0.1 * np.quantile(sample, 0.98), 3 * air)]
+    dark = float(np.quantile(head, 0.25)) if len(head) else air
+    if dark >= 0.99 * _MAX_VALUE:
+        raise InputError(f"its values are over the limit of {_MAX_VALUE:g}; scale them down")
+    return air, (air + dark) / 2  # a blurred edge lies halfway up, here to the darker tissues
 
 
 def _surface(volume: Volume, level: float, air: float, of: str) -> tuple[np.ndarray, np.ndarray]:

@@ -23,16 +23,9 @@ from faceskull.models.hints import hints
 from faceskull.models.tissue.person import Person
 from faceskull.models.tissue.priors import Tissue
 
-_CHAINS, _TUNE, _THIN = 4, 6, 3
-_ROUNDS = (
-    130,
-    30,
-    40,
-    60,
-    100,
-    200,
-    440,
-)  # draws a chain; each is made only if those before fall short
+_CHAINS, _TUNE, _THIN = 4, 8, 2
+_SHARES = (0.9, 0.07, 0.03, 0)  # of the moves: pooling needs the bulk, which long glides mix
+_ROUNDS = (160, 40, 50, 80, 150, 300, 600)  # draws a chain; each only if those before fall short
 _FULL_RUN_DRAWS = 600
 _MAX_BORROWING = 2.0  # how far a borrowed correction may move fullness, in its SDs
 
@@ -88,7 +81,7 @@ class Series:
         step.reset_tuning()
         step.steer_by(self._fitter.moved(self._guide, rng))
         if step.guide.slopes and not step.guide.leaps:
-            step.thin = _THIN
+            step.thin, step.shares = _THIN, np.array(_SHARES)
         starts = dispersed_starts(step.space, step.guide, step.logp, _CHAINS, rng, tries=8)
         ends = [step.walk(step.space.as_vector(start), 1, _TUNE)[-1] for start in starts]
         chains: list[list] = [[] for _ in ends]

@@ -70,7 +70,10 @@ class BlockMetropolis(pm.Metropolis):
         raise NotImplementedError
 
     def astep(self, q0: RaveledVars) -> tuple[RaveledVars, list[dict[str, float]]]:
-        q, logp = q0.data, self.logp(q0.data)
+        q, _, stats = self._draw(q0.data, self.logp(q0.data))
+        return RaveledVars(q, q0.point_map_info), [stats]
+
+    def _draw(self, q: np.ndarray, logp: float) -> tuple[np.ndarray, float, dict[str, float]]:
         if not np.isfinite(logp):
             raise ValueError(
                 "the log density is not finite here; model.point_logps() names the term"
@@ -91,15 +94,15 @@ class BlockMetropolis(pm.Metropolis):
         for kind, taken in zip(kinds, accepted, strict=True):
             stats[f"proposed_{self.kinds[kind]}"] += 1
             stats[f"accepted_{self.kinds[kind]}"] += taken
-        return RaveledVars(q, q0.point_map_info), [stats]
+        return q, logp, stats
 
     def walk(self, start: np.ndarray, draws: int, tune: int = 0) -> np.ndarray:
         """A chain of vectors, (draw, parameter), with none of the overhead of `pm.sample`."""
-        state, chain = RaveledVars(start, ()), []
+        q, logp, chain = start, self.logp(start), []
         for number in range(-tune, draws):
             self.tune = number < 0
-            state, _ = self.astep(state)
-            chain.append(state.data)
+            q, logp, _ = self._draw(q, logp)
+            chain.append(q)
         return np.array(chain[tune:])
 
     @staticmethod

@@ -1,6 +1,7 @@
 """One job, called with many numbers, on the local cores or on a Dask cluster."""
 
 import secrets
+import signal
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
@@ -35,8 +36,13 @@ def answers[Answer](
 
 def _install(key: str, job: Job, release: str) -> None:
     if release != (own := version("faceskull")):
-        raise InputError(f"a worker has faceskull {own}, and this is {release}")
+        raise InputError(f"a worker has {own}")
     _jobs[key] = job
+
+
+def _start(key: str, job: Job, release: str) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends us
+    _install(key, job, release)
 
 
 def _call(key: str, number: int) -> tuple[int, Any]:
@@ -48,7 +54,7 @@ def _call(key: str, number: int) -> tuple[int, Any]:
 def _local(key: str, job: Job, cores: int) -> Iterator[Executor]:
     # Unlike the standard library's pool, loky's needs no `__main__` guard in a user's script.
     executor = loky.ProcessPoolExecutor(
-        cores, timeout=_IDLE_S, initializer=_install, initargs=(key, job, version("faceskull"))
+        cores, timeout=_IDLE_S, initializer=_start, initargs=(key, job, version("faceskull"))
     )
     try:
         yield executor
@@ -80,7 +86,13 @@ def _cluster(key: str, job: Job, scheduler: str) -> Iterator[Executor]:
     except (OSError, ValueError) as error:
         raise InputError(f"{scheduler}: no Dask scheduler answers there ({error})") from error
     with client:
-        client.register_plugin(Install(), name=key)
+        try:
+            client.register_plugin(Install(), name=key)
+        except (ImportError, InputError) as error:
+            client.unregister_worker_plugin(key)
+            raise InputError(
+                f"{scheduler}: each machine needs faceskull {release}: {error}"
+            ) from error
         executor = client.get_executor(pure=False)
         try:
             yield executor

@@ -1,7 +1,8 @@
 """Building a joint model from skulls that are drawn from a skull model (Figure 5)."""
 
 import hashlib
-from collections.abc import Iterator
+import json
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, closing
 from dataclasses import dataclass
 from functools import cached_property
@@ -66,7 +67,9 @@ def build_joint(
     bones, person = skull_model or load_skull_model(), Person(sex, age, bmi, posture)
     job = _Job(face_model, bones, tissue, model, person, random_seed)
     with ExitStack() as stack:
-        kept = Kept(Path(folder or stack.enter_context(TemporaryDirectory())), job.recipe)
+        kept = Kept(
+            Path(folder or stack.enter_context(TemporaryDirectory())).expanduser(), job.recipe
+        )
         left = [number for number in range(skulls) if not kept.has(number)]
         failed = {}
         bar = stack.enter_context(Progress(console=Console(stderr=True), disable=not progressbar))
@@ -118,9 +121,10 @@ class _Job:
                 key: f"{described(vars(m))}, {m.n_components} components"
                 for key, m in models.items()
             },
+            "set of face landmarks": _checksum([json.dumps(self.face_model.landmarks).encode()]),
             "model": self.kind,
             "person": repr(self.person),
-            "tissue prior": f"checksum {hashlib.sha256(b''.join(self._depths())).hexdigest()[:12]}",
+            "tissue prior": _checksum(self._depths()),
             "seed": self.seed,
             "version of faceskull": versions()["faceskull"],
         }
@@ -131,3 +135,7 @@ class _Job:
         own = [swap.log_density if swap.draws is None else swap.draws for swap in swaps]
         for array in (table.mean, table.sd, correlation, *own):
             yield array.round(6).tobytes()
+
+
+def _checksum(parts: Iterable[bytes]) -> str:
+    return f"checksum {hashlib.sha256(b''.join(parts)).hexdigest()[:12]}"

@@ -58,6 +58,8 @@ def _named(results: Iterable[Result]) -> Iterator[tuple[str, xr.DataTree]]:
 def _pair(name: str, result: xr.DataTree, skull_model: SkullModel, face_model: FaceModel) -> Pair:
     with blaming(name):
         facts = provenance(result)
+        if "joint" in facts:
+            raise InputError("was drawn from a joint model, and only sampled results can be pooled")
         recorded_shapes(facts["face_model"], result["posterior"].sizes["component"], face_model)
         skull, pose = _skull(result["constant_data"].to_dataset(), facts, skull_model)
         state = pooled_convergence(result)

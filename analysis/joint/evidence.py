@@ -9,7 +9,7 @@ from faceskull.geometry.pose import Pose
 from faceskull.geometry.skull import Skull
 from faceskull.geometry.skull_matching import SkullMatch
 
-_POOR_FIT_MM = 2.5
+_POOR_FIT_MM, _FAR_MM, _NOTABLE_SHARE = 2.0, 12.0, 0.03
 _BARE = "The scalp looks bare, and was used. If it is under a cap or short hair, pass --hair."
 _HAIRY = "No bare scalp was found, so the vault is a guess from the face."
 
@@ -29,8 +29,12 @@ class Evidence:
     def of_skull(cls, skull: Skull, match: SkullMatch) -> "Evidence":
         seen = "bone" if skull.has_mesh else "markers"
         note = f"The skull model fits the {seen} to {match.misfit_mm:.1f} mm on average."
-        if match.misfit_mm > _POOR_FIT_MM:
+        if match.misfit_mm > _POOR_FIT_MM and skull.has_mesh:
             note += " That is poor, so sample this skull's faces directly."
+        if far := [f"{k} ({gap:.0f} mm)" for k, gap in match.marker_gaps.items() if gap > _FAR_MM]:
+            note += f" Check these markers, which lie far from the model's: {', '.join(far)}."
+        if match.on_bone.is_mirrored.sum() > _NOTABLE_SHARE * len(match.on_bone):
+            note += " Bone that is missing on one side was mirrored from the other."
         bone = match.on_bone + match.at_markers
         return cls(match.overlay.pose, bone, skull=skull, notes=(note,))
 
@@ -39,7 +43,7 @@ class Evidence:
             *scan.notes,
             f"The face model fits the skin to {match.misfit_mm:.1f} mm on average.",
         ]
-        if scan.hair is None and match.on_skin and not self.skull:
+        if scan.hair is None and match.on_skin and (match.uses_scalp or not self.skull):
             notes.append(_BARE if match.uses_scalp else _HAIRY)
         skin = match.on_skin + match.at_points
         return replace(self, skin=skin, scan=scan, notes=(*self.notes, *notes))

@@ -52,6 +52,10 @@ class FaceSpace:
         shapes = ShapeModel(model.mean, model.basis[..., : self.n_components], model.triangles)
         return self.discrepancy.added_to(shapes) if self.discrepancy else shapes
 
+    @cached_property
+    def for_rays(self) -> FaceModel:
+        return self.face_model.with_basis(self.shapes.basis)
+
     def posed(self, row: np.ndarray) -> ShapeModel:
         """Every face, in the pose of that one."""
         return self.shapes.moved(Pose.from_matrix(self.placing.poses(row[None])[0]))

@@ -27,8 +27,8 @@ class Heads:
     """Heads with the coefficients `mean + root @ z`, for `z` standard normal.
 
     `faces` and `skulls` are shape models in the frame of what was seen. They share their principal
-    components, so the same coefficients give a face and its skull. The last 40 move only bone that
-    was not seen, in ways that the skull model cannot express.
+    components, so the same coefficients give a face and its skull. The last 40 move only the bone,
+    in ways that the skull model cannot express.
     """
 
     linear: Linear = field(repr=False)
@@ -44,8 +44,7 @@ class Heads:
     @cached_property
     def skulls(self) -> ShapeModel:
         skulls = self._model(self.linear.bone, self.evidence.pose)
-        if not self.evidence.bone:
-            skulls.basis[..., -BUMPS:] = self.evidence.pose.rotation @ self.linear.unexpressed
+        skulls.basis[..., -BUMPS:] = self.evidence.pose.rotation @ self.linear.unexpressed
         return skulls
 
     @property
@@ -53,10 +52,10 @@ class Heads:
         return self._model(self.linear.skin, STILL)
 
     def mean_face(self) -> trimesh.Trimesh:
-        return self.faces.mesh()
+        return self._mean_mesh(self.linear.skin)
 
     def mean_skull(self) -> trimesh.Trimesh:
-        return self.skulls.mesh()
+        return self._mean_mesh(self.linear.bone)
 
     def draws(self, count: int, random_seed: int | None = None) -> np.ndarray:
         """Rows of coefficients, for the `vertices` or the `mesh` of `faces` and `skulls`."""
@@ -88,6 +87,10 @@ class Heads:
 
     def _model(self, part: Part, pose: Pose) -> ShapeModel:
         return part.model(self.mean, np.pad(self._components, ((0, 0), (0, BUMPS))), pose)
+
+    def _mean_mesh(self, part: Part) -> trimesh.Trimesh:
+        vertices = part.vertices(self.mean, self.evidence.pose)
+        return trimesh.Trimesh(vertices, part.shapes.triangles.copy(), process=False)
 
     def _repr_png_(self) -> bytes:
         """The mean head, and three drawn ones, each with half of its skin."""

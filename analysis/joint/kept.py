@@ -4,6 +4,7 @@ import json
 import shutil
 import zipfile
 from contextlib import suppress
+from math import inf
 from pathlib import Path
 from typing import Any
 
@@ -51,10 +52,13 @@ class Kept:
         pair.save(self.path(number))
 
 
-def discard(folder: Path) -> None:
-    """Delete what a build kept, and the folder unless something else is in it."""
+def discard(folder: Path, unless_over: float = inf) -> None:
+    """Delete what a build kept, and its folder if that is then empty, but no larger build's."""
+    paths = sorted(folder.glob("skull_" + 6 * "[0-9]" + ".npz"))
+    if len(paths) > unless_over:
+        return
     with suppress(OSError):
-        for path in (*folder.glob("skull_" + 6 * "[0-9]" + ".npz"), folder / RECIPE):
+        for path in (*paths, folder / RECIPE):
             path.unlink(missing_ok=True)
         for stale in folder.glob(".partial-*"):
             shutil.rmtree(stale)

@@ -11,7 +11,7 @@ from faceskull.geometry.discrepancy import Discrepancy
 from faceskull.geometry.pose import STILL, Pose
 from faceskull.geometry.regions import region_of
 from faceskull.geometry.shape_model import ShapeModel, rigid_motions
-from faceskull.geometry.skull_matching import BONE_SD_MM
+from faceskull.geometry.skull_matching import BONE_SD_MM, mirror_errors
 from faceskull.geometry.skull_model import SkullModel
 
 
@@ -31,12 +31,16 @@ class Part:
         both = rigid_motions(self.shapes.mean[which]), self.shapes.basis[which]
         return np.concatenate(both, axis=2, dtype=np.float32)
 
+    def vertices(self, head: np.ndarray, pose: Pose) -> np.ndarray:
+        """Of the head in `pose` with these coefficients."""
+        motion = np.cross(head[:3], self.shapes.mean) + head[3:POSE]
+        return pose.apply(self.shapes.vertices(head[self.own], single=True) + motion)
+
     def model(self, mean: np.ndarray, root: np.ndarray, pose: Pose) -> ShapeModel:
         """Of the heads in `pose` with the coefficients `mean + root @ z`."""
-        shapes = ShapeModel(self.shapes.mean, self.basis(slice(None)), self.shapes.triangles)
-        shapes = shapes.moved(pose)
-        basis = np.tensordot(shapes.basis, root[self.columns].astype(np.float32), 1)
-        return ShapeModel(shapes.vertices(mean[self.columns], single=True), basis, shapes.triangles)
+        turned = pose.rotation.astype(np.float32) @ self.basis(slice(None))
+        basis = np.tensordot(turned, root[self.columns].astype(np.float32), 1)
+        return ShapeModel(self.vertices(mean, pose), basis, self.shapes.triangles)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,15 +82,21 @@ class Linear:
             total[np.ix_(part.columns, part.columns)] += rows.T @ rows / len(part.outer)
         return total
 
-    def information(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray]:
-        """The log likelihood of the coefficients `c` is `pull @ c - c @ precision @ c / 2`."""
-        total = np.zeros((self.size + 1, self.size + 1))
+    def information(self, evidence: Evidence) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The log likelihood of the coefficients `c` is `pull @ c - c @ precision @ c / 2`.
+
+        Also gives how that pull changes, (coefficient, 3), with the errors of a mirror's plane.
+        """
+        total = np.zeros((self.size, self.size + 4))
         for name in ("bone", "skin"):
             if seen := getattr(evidence, name):
                 part: Part = getattr(self, name)
-                gaps = evidence.pose.inverse.apply(seen.positions) - part.shapes.mean[seen.vertices]
+                vertices = part.shapes.mean[seen.vertices]
+                gaps = np.vecdot(
+                    seen.metric, evidence.pose.inverse.apply(seen.positions) - vertices
+                )
+                errors = np.vecmat(seen.metric, mirror_errors(vertices)) * seen.is_mirrored[:, None]
                 slopes = np.vecmat(seen.metric, part.basis(seen.vertices))
-                rows = np.column_stack([slopes, np.vecdot(seen.metric, gaps)])
-                at = np.r_[part.columns, -1]
-                total[np.ix_(at, at)] += rows.T @ rows
-        return total[:-1, :-1], total[-1, :-1]
+                at = np.ix_(part.columns, np.r_[part.columns, -4:0])
+                total[at] += slopes.T @ np.column_stack([slopes, gaps, errors])
+        return total[:, :-4], total[:, -4], total[:, -3:]

@@ -1,6 +1,6 @@
 """One Gaussian over skulls and their faces (equations 3 and 4), kept in coefficients."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,6 +14,8 @@ from faceskull.analysis.joint.evidence import Evidence
 from faceskull.analysis.joint.face_space import POSE, FaceSpace
 from faceskull.analysis.joint.heads import Heads
 from faceskull.analysis.joint.linear import Linear
+from faceskull.formats.provenance import in_words
+from faceskull.formats.site_names import skin_point_named
 from faceskull.formats.spaces import turning
 from faceskull.geometry.errors import InputError, blaming
 from faceskull.geometry.face_matching import POINT_SD_MM, SKIN_SD_MM, FaceMatch
@@ -41,7 +43,7 @@ class JointModel:
     within: np.ndarray  # among the faces of one skull
     between: np.ndarray  # of a skull's mean face, about what the other skulls predict for it
     training: pd.DataFrame  # each skull's `r_hat`, `ess` and, if it was left out, `problem`
-    facts: dict[str, Any] = field(default_factory=dict)  # how it was made
+    facts: dict[str, Any]  # how it was made
 
     def __repr__(self) -> str:
         metric = self.space.metric(self.mean)
@@ -51,6 +53,7 @@ class JointModel:
             f"({self.skull_model.name}) and their faces ({self.space.face_model.name}).",
             f"A skull's faces vary by {within:.1f} mm. Its mean face is predicted from the other "
             f"skulls to within {between:.1f} mm.",
+            *([in_words(assumed)] if (assumed := self.facts["assumptions"]) else []),
             *(f"Left out: {name}: {problem}" for name, problem in self.left_out.items()),
         ]
         return "\n".join(lines)
@@ -96,6 +99,8 @@ class JointModel:
             raise InputError("each SD must be above 0")
         if skull is None and face is None:
             raise InputError("a skull or a face is needed. For neither, use the model's .prior")
+        if not isinstance(skull, Skull | None):
+            raise TypeError("skull must come from fs.load_skull. A face is given as face=")
         evidence, scan = Evidence(STILL), None if face is None else _as_scan(face)
         if skull:
             bone = SkullMatch.of_skull(self.skull_model, skull, bone_sd_mm, marker_sd_mm)
@@ -117,11 +122,14 @@ class JointModel:
     @threadpool_limits.wrap(1)
     def condition(self, evidence: Evidence) -> Heads:
         """In closed form. The head's pose is found with the rest, near that of the evidence."""
-        precision, pull = self._linear.information(evidence)
+        precision, pull, doubts = self._linear.information(evidence)
         root = self._root
         upper = np.linalg.cholesky(np.eye(len(root)) + root.T @ precision @ root, upper=True)
         root = solve_triangular(upper, root.T, trans="T").T
-        return Heads(self._linear, root @ (pull @ root), root, evidence, self._about)
+        mean = root @ (pull @ root)
+        if doubts.any():  # the answer is as unsure as the mirror that it leans on
+            root = np.linalg.qr(np.hstack([root, root @ (root.T @ doubts)]).T, mode="r").T
+        return Heads(self._linear, mean, root, evidence, self._about)
 
     @cached_property
     def _linear(self) -> Linear:
@@ -144,4 +152,8 @@ class JointModel:
 def _as_scan(face: FaceScan | trimesh.Trimesh | dict[str, Any]) -> FaceScan:
     if isinstance(face, trimesh.Trimesh):
         return FaceScan.from_points(face.vertices, face.faces)
-    return face if isinstance(face, FaceScan) else FaceScan.from_points(points=face)
+    if isinstance(face, dict):
+        return FaceScan.from_points(points={skin_point_named(k) or k: at for k, at in face.items()})
+    if not isinstance(face, FaceScan):
+        raise TypeError("face must come from fs.load_face_scan, or be a mesh or a dict of points")
+    return face

@@ -17,7 +17,7 @@ from faceskull.geometry.skull_model import SkullModel
 
 log = logging.getLogger("faceskull")
 MIN_SKULLS = 2
-_MIXED = {"depths": "priors that differ among the skulls"}
+_MIXED = {"depths": "priors that differ among the skulls", "mixed": True}
 _RIDGES = np.geomspace(1e-4, 1e4, 49)  # in mm², over the variance of a slope
 
 
@@ -27,13 +27,16 @@ def pooled(
     """Each pair is read once, and only its two rows of coefficients are kept."""
     table, skulls, means, assumed = [], [], [], set()
     first, within = None, np.zeros(())
-    for pair in pairs:
+    names: dict[bytes, int] = {}
+    for number, pair in enumerate(pairs):
         table.append((pair.name, pair.rhat, pair.ess, pair.problem))
         if pair.problem:
             log.warning("Left out of the joint model: %s: %s", pair.name, pair.problem)
             continue
         first = first or pair
         _require_alike(first, pair)
+        if (twin := names.setdefault(pair.mean.tobytes(), number)) != number:
+            raise InputError(f"{table[twin][0]} and {pair.name} are the same result")
         skulls.append(pair.skull)
         means.append(pair.mean)
         within = within + pair.covariance

@@ -15,6 +15,7 @@ from faceskull.formats.provenance import as_bytes
 from faceskull.formats.record import Record, case_record, discrepancy_record
 from faceskull.geometry.errors import InputError
 from faceskull.geometry.features import clear_of_the_nose
+from faceskull.geometry.markers import Markers
 from faceskull.geometry.pose import Pose
 from faceskull.geometry.shape_model import posed_vertices
 from faceskull.geometry.skull import Skull
@@ -37,31 +38,21 @@ def as_result(
         raise InputError("a result needs at least one draw")
     seed = secrets.randbits(31) if random_seed is None else random_seed
     drawn = mean + np.random.default_rng(seed).standard_normal((CHAINS * draws, len(mean))) @ root.T
-    space, bones, face_model = linear.space, linear.skull_model, linear.space.face_model
-    skulls, faces = drawn[:, linear.bone.own], linear.face + drawn[:, linear.skin.own]
+    space, faces = linear.space, linear.face + drawn[:, linear.skin.own]
     heads = Placing(np.zeros(3), evidence.pose.matrix).poses(drawn)
-    poses = np.array(
-        [
-            Pose.from_matrix(h).after(f)
-            for h, f in zip(heads, space.placing.poses(faces), strict=True)
-        ]
-    )
+    over_heads = zip(map(Pose.from_matrix, heads), space.placing.poses(faces), strict=True)
+    poses = np.array([head.after(face) for head, face in over_heads])
     placing = replace(space.placing, reference=evidence.pose.after(space.placing.reference))
 
     skull = evidence.skull or _predicted(linear, mean, evidence)
-    sites = (
-        clear_of_the_nose(skull) + vault_markers(skull)
-        if evidence.skull
-        else clear_of_the_nose(skull)
-    )
-    sites = sites.among(face_model.reached(sites, Pose.from_matrix(placing.reference)))
+    sites, bones = clear_of_the_nose(skull), linear.skull_model
+    if evidence.skull:
+        sites += vault_markers(skull)
+    sites = sites.among(space.face_model.reached(sites, Pose.from_matrix(placing.reference)))
     origins = np.broadcast_to(sites.positions, (len(drawn), len(sites), 3))
     if not evidence.skull:  # each face lies over its own skull
-        marked = [bones.landmarks[name] for name in sites.names]
-        origins = posed_vertices(bones.mean[marked], bones.basis[marked], skulls, heads)
-    depth = face_model.with_basis(space.shapes.basis).depths(
-        faces[:, POSE:], poses, origins, sites.directions
-    )
+        at = [bones.landmarks[name] for name in sites.names]
+        origins = posed_vertices(bones.mean[at], bones.basis[at], drawn[:, linear.bone.own], heads)
 
     rotation, translation = np.hsplit(placing.rows(poses), 2)
     alpha, bumps = np.hsplit(faces[:, POSE:], [space.n_components])
@@ -70,33 +61,15 @@ def as_result(
         "discrepancy": ("bump", bumps),
         "rotation": ("axis", rotation),
         "translation": ("axis", translation),
-        "depth": ("site", depth),
-        "skull_alpha": ("skull_component", skulls),
+        "depth": ("site", space.for_rays.depths(faces[:, POSE:], poses, origins, sites.directions)),
+        "skull_alpha": ("skull_component", drawn[:, linear.bone.own]),
     }
     posterior: Record = {
         name: (("chain", "draw", dim), rows.reshape(CHAINS, draws, -1))
         for name, (dim, rows) in variables.items()
         if rows.size
     }
-    joint = {
-        "skulls": about["skulls"],
-        "skull_model": {"name": bones.name, "checksum": bones.checksum},
-    }
-    scan_files = evidence.scan.files if evidence.scan else {}
-    noted = replace(
-        skull, notes=(*skull.notes, *evidence.notes), files={**skull.files, **scan_files}, draw=None
-    )
-    data = case_record(noted, face_model, joint=joint) | {
-        "centre": (("axis",), placing.centre),
-        "reference_pose": (("axis", "column"), placing.reference),
-        "site_position": (("site", "axis"), sites.positions),
-        "site_direction": (("site", "axis"), sites.directions),
-        "site_error": (("site",), sites.errors),
-    }
-    if space.discrepancy:
-        data |= discrepancy_record(space.discrepancy)
-    if about.get("assumptions"):
-        data["assumptions"] = ("assumptions_byte",), as_bytes(about["assumptions"])
+    data = _record(linear, _as_seen(skull, evidence), sites, placing, about)
     names = {"site": list(sites.names), "axis": list("xyz")}
     markers = {"marker": list(skull.markers.among(sites.names).names)}
     groups = {
@@ -108,13 +81,35 @@ def as_result(
     return result
 
 
+def _record(
+    linear: Linear, skull: Skull, sites: Markers, placing: Placing, about: dict[str, Any]
+) -> Record:
+    bones = {key: getattr(linear.skull_model, key) for key in ("name", "checksum")}
+    joint = {"skulls": about["skulls"], "skull_model": bones}
+    record = case_record(skull, linear.space.face_model, joint=joint) | {
+        "centre": (("axis",), placing.centre),
+        "reference_pose": (("axis", "column"), placing.reference),
+        "site_position": (("site", "axis"), sites.positions),
+        "site_direction": (("site", "axis"), sites.directions),
+        "site_error": (("site",), sites.errors),
+    }
+    if about["assumptions"]:
+        record["assumptions"] = ("assumptions_byte",), as_bytes(about["assumptions"])
+    return record | (discrepancy_record(field) if (field := linear.space.discrepancy) else {})
+
+
+def _as_seen(skull: Skull, evidence: Evidence) -> Skull:
+    """With the notes and the files of all that was seen."""
+    files = {**skull.files, **(evidence.scan.files if evidence.scan else {})}
+    return replace(skull, notes=(*skull.notes, *evidence.notes), files=files)
+
+
 def _predicted(linear: Linear, mean: np.ndarray, evidence: Evidence) -> Skull:
     """The mean skull, for heads of which no bone is seen."""
-    model, scan = linear.bone.model(mean, mean[:, None], evidence.pose), evidence.scan
-    points = {name: model.mean[at] for name, at in linear.skull_model.landmarks.items()}
-    skull = Skull.from_points(
-        model.mean, model.triangles, points, scan.name if scan else "any head"
-    )
+    bones, scan = linear.skull_model, evidence.scan
+    vertices = linear.bone.vertices(mean, evidence.pose)
+    points = {name: vertices[at] for name, at in bones.landmarks.items()}
+    skull = Skull.from_points(vertices, bones.triangles, points, scan.name if scan else "any head")
     notes = ("No bone was seen: the skull is the mean of those that the joint model predicts.",)
     return replace(skull, notes=notes, space=scan.space if scan else None)
 

@@ -1,8 +1,5 @@
-"""The skulls that a face could cover, as files and on its image (section 5.4, Figure 13)."""
+"""The skulls that a face could cover, on its image (section 5.4, Figure 13)."""
 
-import re
-from os import PathLike
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import nibabel
@@ -11,8 +8,6 @@ from matplotlib.collections import LineCollection
 from matplotlib.lines import Line2D
 
 from faceskull.diagnostics.pictures import Picture, section
-from faceskull.formats.atomic import move_all, require_writable, staging_folder
-from faceskull.formats.meshes import write_mesh
 from faceskull.formats.spaces import turning
 from faceskull.geometry.errors import InputError, blaming
 from faceskull.geometry.face_scan import FaceScan
@@ -22,8 +17,6 @@ from faceskull.geometry.volume import Volume
 if TYPE_CHECKING:
     from faceskull.analysis.joint.heads import Heads
 
-BONE_MAP, SLICES, PICTURE = "bone.nii.gz", "slices.png", "heads.png"
-_FILES = ("mean.ply", "face.ply", PICTURE, BONE_MAP, SLICES)
 _MAP_DRAWS = 200
 # In the anatomical frame: the axis across a slice and its place, and the axes shown.
 _PLANES = {
@@ -92,43 +85,3 @@ def _image(heads: "Heads") -> tuple[FaceScan, Volume]:
     if not ((scan := heads.evidence.scan) and scan.volume):
         raise InputError("this needs heads that are conditioned on an MRI or a CT")
     return scan, scan.volume
-
-
-def check_skulls_folder(folder: Path) -> None:
-    with blaming(folder):
-        for path in (folder, folder / "skulls"):
-            require_writable(path)
-        if taken := [name for name in _FILES if (folder / name).is_dir()]:
-            raise InputError(f"{taken[0]} is a folder, where a file is to be written")
-        if (folder / "posterior.nc").exists():
-            raise InputError("holds a reconstruction, whose mean.ply would be lost; choose another")
-
-
-def save_skulls(
-    heads: "Heads", folder: str | PathLike[str], n_skulls: int = 20, random_seed: int | None = None
-) -> list[str]:
-    """Write `mean.ply`, `skulls/`, `face.ply` and `heads.png`. Gives notes on what was not written.
-
-    For an MRI or a CT it adds `bone.nii.gz` and `slices.png`.
-    Earlier files stay until all are ready.
-    """
-    folder, seen, notes = Path(folder), heads.evidence, []
-    source = seen.skull or seen.scan
-    space = source.space if source else None
-    check_skulls_folder(folder)
-    with blaming(folder), staging_folder(folder) as staged:
-        write_mesh(heads.mean_skull(), staged / "mean.ply", space)
-        write_mesh(heads.mean_face(), staged / "face.ply", space)
-        (staged / "skulls").mkdir()
-        for number, row in enumerate(heads.draws(n_skulls, random_seed), start=1):
-            write_mesh(heads.skulls.mesh(row), staged / "skulls" / f"skull_{number:04d}.ply", space)
-        (staged / PICTURE).write_bytes(heads._repr_png_())
-        if seen.scan and seen.scan.volume:
-            (staged / SLICES).write_bytes(slices(heads).png())
-            try:
-                bone_probability(heads, random_seed).to_filename(staged / BONE_MAP)
-            except InputError as error:
-                notes.append(f"There is no {BONE_MAP}. {error}.")
-        ours = [p for p in folder.glob("skulls/*") if re.fullmatch(r"skull_\d+\.ply", p.name)]
-        move_all(staged, folder, replacing=[*ours, *(folder / name for name in _FILES)])
-    return notes

@@ -64,6 +64,11 @@ class Outside:
     def __len__(self) -> int:
         return len(self.points)
 
+    def __add__(self, other: "Outside") -> "Outside":
+        return Outside(
+            np.vstack([self.points, other.points]), np.vstack([self.normals, other.normals])
+        )
+
     def at(self, rows: np.ndarray) -> "Outside":
         return Outside(self.points[rows], self.normals[rows])
 

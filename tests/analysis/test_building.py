@@ -100,6 +100,7 @@ def test_only_what_is_missing_is_sampled_and_a_failure_is_reported(
     assert "4 skulls" in repr(again)
 
 
+@pytest.mark.slow
 def test_dask_gives_the_local_model_though_a_worker_is_killed(
     joint, face_model, stiff_skulls, tmp_path
 ):

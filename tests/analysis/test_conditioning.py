@@ -58,7 +58,7 @@ def test_conditioning_is_the_dense_gaussian_formula(joint, seed):
     found = joint.condition(fs.Evidence(pose, bone, skin))
     ours = np.vstack([found.skulls.mean[on_bone], found.faces.mean[on_skin]])
     basis = pose.rotation.T @ np.vstack([found.skulls.basis[on_bone], found.faces.basis[on_skin]])
-    basis = basis.reshape(120, -1)
+    basis = basis[..., :-40].reshape(120, -1)
     assert_allclose(pose.inverse.apply(ours), dense_mean, atol=1e-3)
     assert_allclose(basis @ basis.T, covariance - gain @ covariance[at], atol=2e-3)
 
@@ -86,6 +86,27 @@ def test_less_bone_leaves_the_face_less_sure_and_still_holds_it(joint, known, he
         less = joint.given(part)
         assert spread(less.faces, right) > spread(heads.faces, right)
         assert np.linalg.norm(less.faces.mean - heads.faces.mean, axis=1)[right].mean() < 1
+
+
+def test_half_of_a_real_skull_gives_the_other_half(joint, real_skull, skull_model):
+    """Here with every component of the skull, of which the face follows the first few."""
+    full = replace(joint, skull_model=skull_model, slopes=np.pad(joint.slopes, ((0, 0), (0, 97))))
+    whole, half = (full.given(skull) for skull in (real_skull, left_half(real_skull)))
+    right = skull_model.outer_vertices[skull_model.mean[skull_model.outer_vertices, 0] < -30]
+    normals = vertex_normals(whole.skulls.mean, skull_model.triangles)[right]
+    errors = np.vecdot(whole.skulls.mean[right] - half.skulls.mean[right], normals)
+    sd = np.linalg.norm(np.vecmat(normals, half.skulls.basis[right]), axis=1)
+    assert np.abs(errors).mean() < 2.5
+    assert np.mean(np.abs(errors) < 1.645 * sd) > 0.8
+    assert "mirrored" in half.evidence.notes[0]
+
+
+def test_skin_in_another_frame_than_its_skull_is_refused(joint, known, person):
+    with pytest.raises(fs.InputError, match="is no face"):
+        joint.given(known, trimesh.Trimesh(known.vertices, known.triangles))
+    for vertices in (person.vertices + np.array([0, 0, 15]), person.vertices * (-1, 1, -1)):
+        with pytest.raises(fs.InputError, match="frame"):
+            joint.given(known, trimesh.Trimesh(vertices, person.faces))
 
 
 def test_a_part_of_the_face_adds_to_a_skull(joint, known, heads, person, face_model):

@@ -55,7 +55,9 @@ def results(joint, stiff_skulls):
     alphas = np.vstack([np.eye(3), -np.eye(3)])
     skulls = (stiff_skulls.skull(alpha) for alpha in alphas)
     marked = (fs.Skull.from_points([], [], skull.points) for skull in skulls)
-    return [joint.given(skull).result(300, seed) for seed, skull in enumerate(marked)]
+    drawn = [joint.given(skull).result(300, seed) for seed, skull in enumerate(marked)]
+    facts = {key: value for key, value in fs.provenance(drawn[0]).items() if key != "joint"}
+    return [with_provenance(result, facts) for result in drawn]
 
 
 def test_results_give_back_the_model_that_they_came_from(joint, results, stiff_skulls, face_model):
@@ -90,3 +92,7 @@ def test_what_does_not_belong_together_is_refused_by_name(results, stiff_skulls,
         fs.joint_from_results(results, stiff_skulls, replace(face_model, **other, source=""))
     with pytest.raises(fs.InputError, match="result 1 and result 2 describe a face differently"):
         fs.joint_from_results([first, first.isel(component=slice(5))], stiff_skulls)
+    with pytest.raises(fs.InputError, match="result 1 and result 3 are the same result"):
+        fs.joint_from_results([*results[:2], first], stiff_skulls)
+    with pytest.raises(fs.InputError, match="result 1: was drawn from a joint model"):
+        fs.joint_from_results([with_provenance(first, facts | {"joint": {}})], stiff_skulls)

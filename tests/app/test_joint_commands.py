@@ -18,6 +18,7 @@ from faceskull.geometry.occupancy import occupancy
 from faceskull.geometry.volume import Grid
 
 from cases import write_landmarks
+from damage import only
 from scans import dicom_slice, write_series
 
 
@@ -40,7 +41,7 @@ def test_a_skull_gives_faces_and_a_report_without_pymc(
     assert fs.load_result(out / "posterior.nc").attrs["command"].startswith("faceskull joint face ")
     assert "From a joint model" in run("report", out / "posterior.nc", "--out", out / "report.html")
     assert "R-hat" not in (out / "report.html").read_text().split('<script id="scene"')[0]
-    assert "holds a reconstruction" in run("joint", "skull", mesh, *words[5:], status=2)
+    assert "mean.ply: would be lost" in run("joint", "skull", mesh, *words[5:], status=2)
 
 
 def test_a_face_in_centimetres_or_its_points_give_a_skull(joint, joint_file, face_model, tmp_path):
@@ -59,6 +60,37 @@ def test_a_face_in_centimetres_or_its_points_give_a_skull(joint, joint_file, fac
         assert said in run("joint", "skull", tmp_path / name, *options)
         assert np.linalg.norm(read_mesh(out / "mean.ply").vertices - skull, axis=1).mean() < 0.7
         assert len(list(out.glob("skulls/*.ply"))) == count
+    assert json.loads((out / "prediction.json").read_text())["files"].keys() == {"points.csv"}
+    assert "holds predicted skulls" in run("joint", "face", "a.ply", *options[:4], status=2)
+
+
+def test_a_users_files_are_never_replaced(joint_file, tmp_path):
+    (tmp_path / "bone.nii.gz").write_text("mine")
+    said = run("joint", "skull", "a.ply", "--joint", joint_file, "--out", tmp_path, status=2)
+    assert "bone.nii.gz: would be lost" in said
+
+
+def test_a_small_patch_takes_its_unit_from_its_points(joint, face_model, tmp_path):
+    face, names = joint.prior.mean_face(), ("pronasale", "subnasale", "cheilion_L", "cheilion_R")
+    points = {name: face.vertices[face_model.landmarks[name]] for name in names}
+    only(face, np.linalg.norm(face.vertices - points["subnasale"], axis=1) < 32).export(
+        tmp_path / "a.ply"
+    )
+    heads = joint.given(
+        face=fs.load_face_scan(tmp_path / "a.ply", write_landmarks(points, tmp_path / "a.csv"))
+    )
+    assert np.linalg.norm(heads.faces.mean - face.vertices, axis=1).mean() < 1.5
+    assert "No bare scalp" in heads.evidence.notes[-1]
+
+
+def test_noise_and_gaps_in_an_mri_leave_its_skin_in_place(shared, tmp_path):
+    (path,) = (shared / "data" / "mri").glob("*.nii.gz")
+    image, noise = nibabel.load(path), np.random.default_rng(0).normal(0, 8, (2, 104, 150, 133))
+    values = np.hypot(image.get_fdata() + noise[0], noise[1])
+    values[..., :4] = np.nan
+    nibabel.Nifti1Image(values, image.affine).to_filename(tmp_path / "noisy.nii")
+    clean, noisy = (fs.load_face_scan(one).skin for one in (path, tmp_path / "noisy.nii"))
+    assert np.quantile(clean.nearest(noisy)[0], 0.75) < 2.5
 
 
 def test_an_mri_as_dicom_gives_the_bone_in_its_place(joint, tmp_path):

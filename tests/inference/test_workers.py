@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from distributed import LocalCluster
 from pytensor.graph.traversal import ancestors
 
 from faceskull.geometry.errors import InputError, WorkersLost
@@ -13,6 +14,20 @@ def test_local_workers_answer_every_number():
     found = dict(answers(lambda number: (number**2, os.getpid()), range(9), 2, None))
     assert {number: square for number, (square, _) in found.items()} == {n: n * n for n in range(9)}
     assert os.getpid() not in {pid for _, pid in found.values()}
+
+
+def test_a_cluster_answers_every_number_though_a_worker_dies(tmp_path):
+    def job(number):
+        if number == 3 and not (tmp_path / "died").exists():
+            (tmp_path / "died").touch()
+            os._exit(1)
+        return number**2
+
+    options = {"host": "127.0.0.1", "dashboard_address": None}
+    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster:
+        found = dict(answers(job, range(9), None, cluster.scheduler_address))
+    assert found == {n: n * n for n in range(9)}
+    assert (tmp_path / "died").exists()
 
 
 def test_a_worker_that_dies_ends_the_run():
