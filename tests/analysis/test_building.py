@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pymc as pm
@@ -48,6 +49,16 @@ def test_a_saved_model_is_whole(joint, joint_file, stiff_skulls):
     assert_same_model(joint, loaded)
     skull = fs.Skull.from_points([], [], stiff_skulls.points([1, 0, -1]))
     assert_allclose(loaded.given(skull).faces.mean, joint.given(skull).faces.mean, atol=1e-4)
+
+
+def test_a_file_in_the_first_format_opens(skull):
+    """It is of three simulated skulls, and the built-in head's first 12 components."""
+    joint = fs.load_joint(Path(__file__).with_name("joint-format-1.nc"))
+    assert (len(joint.training), joint.slopes.shape) == (3, (58, 100))
+    depth = joint.given(skull).result(100, 0).posterior["depth"].mean(("chain", "draw"))
+    assert_allclose(
+        depth.sel(site=["g", "pg", "zy_L"]), fs.tissue_table(["g", "pg", "zy_L"]).mean, atol=3
+    )
 
 
 def test_a_file_that_cannot_be_used_is_refused(joint_file, result, face_model, tmp_path):
