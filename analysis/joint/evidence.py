@@ -6,6 +6,7 @@ from faceskull.geometry.face_matching import FaceMatch
 from faceskull.geometry.face_scan import FaceScan
 from faceskull.geometry.matching import NOTHING, Matches
 from faceskull.geometry.pose import Pose
+from faceskull.geometry.sites import ON_MANDIBLE, unsided
 from faceskull.geometry.skull import Skull
 from faceskull.geometry.skull_matching import SkullMatch
 
@@ -24,6 +25,12 @@ class Evidence:
     skull: Skull | None = None
     scan: FaceScan | None = None
     notes: tuple[str, ...] = ()
+
+    @property
+    def lacks_a_jaw(self) -> bool:
+        """A cranium tells less of its mandible than a smooth model of skulls has it."""
+        names = self.skull.markers.names if self.skull else ON_MANDIBLE
+        return not self.skin and set(ON_MANDIBLE).isdisjoint(map(unsided, names))
 
     @classmethod
     def of_skull(cls, skull: Skull, match: SkullMatch) -> "Evidence":

@@ -7,12 +7,16 @@ import numpy as np
 
 from faceskull.analysis.joint.evidence import Evidence
 from faceskull.analysis.joint.face_space import POSE, FaceSpace
+from faceskull.geometry.builtin.solids import ramp
 from faceskull.geometry.discrepancy import Discrepancy
+from faceskull.geometry.marking.template import jaw_modes
 from faceskull.geometry.pose import STILL, Pose
 from faceskull.geometry.regions import region_of
 from faceskull.geometry.shape_model import ShapeModel, rigid_motions
 from faceskull.geometry.skull_matching import BONE_SD_MM, mirror_errors
 from faceskull.geometry.skull_model import SkullModel
+
+_JAW_RIDGE = 1e-3  # in mm²: it keeps the finest components, which tell little of the face, out
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +72,16 @@ class Linear:
         model = self.skull_model
         field = Discrepancy.over(model, model.outer_vertices, STILL, BONE_SD_MM)
         return field.added_to(ShapeModel(model.mean, model.basis[..., :0], model.triangles)).basis
+
+    @cached_property
+    def jaw_changes(self) -> np.ndarray:
+        """The skull's coefficients, (coefficient, change), for ways in which a jaw alone varies."""
+        model, outer = self.skull_model, self.skull_model.outer_vertices
+        points, basis = model.mean[outer], model.basis[outer].reshape(-1, model.n_components)
+        weights = ramp(points[:, 1], -35, -60) * (points[:, 2] > -5)
+        closed = jaw_modes(points, weights)[..., :-1].reshape(len(basis), -1)
+        ridge = _JAW_RIDGE * len(outer) * np.eye(model.n_components)
+        return np.linalg.solve(basis.T @ basis + ridge, basis.T @ closed)
 
     @property
     def size(self) -> int:

@@ -127,8 +127,12 @@ class JointModel:
         upper = np.linalg.cholesky(np.eye(len(root)) + root.T @ precision @ root, upper=True)
         root = solve_triangular(upper, root.T, trans="T").T
         mean = root @ (pull @ root)
-        if doubts.any():  # the answer is as unsure as the mirror that it leans on
-            root = np.linalg.qr(np.hstack([root, root @ (root.T @ doubts)]).T, mode="r").T
+        # The answer is as unsure as any mirror that it leans on, and as any jaw that is a guess.
+        more = [root @ (root.T @ doubts)] if doubts.any() else []
+        if evidence.lacks_a_jaw:
+            more.append(self._root[:, self._linear.bone.own] @ self._linear.jaw_changes)
+        if more:
+            root = np.linalg.qr(np.hstack([root, *more]).T, mode="r").T
         return Heads(self._linear, mean, root, evidence, self._about)
 
     @cached_property

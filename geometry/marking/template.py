@@ -57,7 +57,7 @@ class Template(ShapeModel):
 
         mean, normals, is_jaw = mean[kept], normals[kept], is_jaw[kept]
         is_trusted = is_outer[kept] & _is_modelled_well(mean, normals, is_jaw)
-        basis = np.dstack([_LOOSENING * model.basis[kept], _jaw_modes(mean, is_jaw)])
+        basis = np.dstack([_LOOSENING * model.basis[kept], jaw_modes(mean, is_jaw)])
         landmarks = dict(zip(model.landmarks, np.searchsorted(kept, marked).tolist(), strict=True))
         parts = is_jaw, is_tooth[kept], is_trusted, _nearest_on_grid(mean, is_trusted)
         return cls(mean, basis, triangles[is_whole], normals, *parts, landmarks)
@@ -92,7 +92,7 @@ def _is_modelled_well(points: np.ndarray, normals: np.ndarray, is_jaw: np.ndarra
     return faces_out & ~(within & (y < 40) & ~is_jaw)
 
 
-def _jaw_modes(points: np.ndarray, is_jaw: np.ndarray) -> np.ndarray:
+def jaw_modes(points: np.ndarray, is_jaw: np.ndarray) -> np.ndarray:
     """Shifts, stretches and a steeper body, and last a turn about the condyles."""
     x, y, z = (points - _CONDYLE).T
     zero, one = 0 * x, 1 + 0 * x

@@ -5,10 +5,12 @@ import pytest
 import trimesh
 from hypothesis import given, settings
 from numpy.testing import assert_allclose
+from scipy.stats import chi2
 
 import faceskull as fs
 from faceskull.geometry.meshes import vertex_normals
 from faceskull.geometry.pose import STILL
+from faceskull.geometry.sites import ON_MANDIBLE, unsided
 
 from damage import only, random_pose
 from joint import Direct, face_vertices, left_half
@@ -88,9 +90,23 @@ def test_less_bone_leaves_the_face_less_sure_and_still_holds_it(joint, known, he
         assert np.linalg.norm(less.faces.mean - heads.faces.mean, axis=1)[right].mean() < 1
 
 
-def test_half_of_a_real_skull_gives_the_other_half(joint, real_skull, skull_model):
-    """Here with every component of the skull, of which the face follows the first few."""
-    full = replace(joint, skull_model=skull_model, slopes=np.pad(joint.slopes, ((0, 0), (0, 97))))
+@pytest.fixture(scope="module")
+def full(joint, skull_model):
+    """With every component of the skull, of which the face follows the first few."""
+    return replace(joint, skull_model=skull_model, slopes=np.pad(joint.slopes, ((0, 0), (0, 97))))
+
+
+def test_a_real_chin_lies_within_what_its_cranium_allows(full, real_skull, skull_model):
+    points = {k: at for k, at in real_skull.points.items() if unsided(k) not in ON_MANDIBLE}
+    skulls, chin = (
+        full.given(fs.Skull.from_points([], [], points)).skulls,
+        skull_model.landmarks["pg"],
+    )
+    error, root = real_skull.points["pg"] - skulls.mean[chin], skulls.basis[chin]
+    assert error @ np.linalg.solve(root @ root.T, error) < chi2(3).ppf(0.99)
+
+
+def test_half_of_a_real_skull_gives_the_other_half(full, real_skull, skull_model):
     whole, half = (full.given(skull) for skull in (real_skull, left_half(real_skull)))
     right = skull_model.outer_vertices[skull_model.mean[skull_model.outer_vertices, 0] < -30]
     normals = vertex_normals(whole.skulls.mean, skull_model.triangles)[right]
