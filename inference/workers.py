@@ -1,8 +1,10 @@
 """One job, called with many numbers, on the local cores or on a Dask cluster."""
 
+import os
 import secrets
 import signal
 import threading
+import time
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
 from contextlib import contextmanager
@@ -15,7 +17,6 @@ from faceskull.geometry.errors import InputError, WorkersLost
 
 type Job[Answer] = Callable[[int], Answer]
 
-_IDLE_S = 20  # then a local worker ends, so none outlives a killed build for long
 _CONNECTING_S = 10
 _jobs: dict[str, Job] = {}
 _turn = threading.Lock()  # a compiled model is not for two threads at once
@@ -42,7 +43,15 @@ def _install(key: str, job: Job, release: str) -> None:
 
 def _start(key: str, job: Job, release: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends us
+    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
     _install(key, job, release)
+
+
+def _end_with(parent: int) -> None:
+    """Or a worker would outlive a parent that is killed, and wait for ever to answer it."""
+    while os.getppid() == parent:
+        time.sleep(1)
+    os._exit(1)
 
 
 def _call(key: str, number: int) -> tuple[int, Any]:
@@ -54,7 +63,7 @@ def _call(key: str, number: int) -> tuple[int, Any]:
 def _local(key: str, job: Job, cores: int) -> Iterator[Executor]:
     # Unlike the standard library's pool, loky's needs no `__main__` guard in a user's script.
     executor = loky.ProcessPoolExecutor(
-        cores, timeout=_IDLE_S, initializer=_start, initargs=(key, job, version("faceskull"))
+        cores, initializer=_start, initargs=(key, job, version("faceskull"))
     )
     try:
         yield executor

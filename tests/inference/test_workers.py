@@ -1,4 +1,6 @@
 import os
+import subprocess
+import sys
 
 import pytest
 from distributed import LocalCluster
@@ -33,6 +35,18 @@ def test_a_cluster_answers_every_number_though_a_worker_dies(tmp_path):
 def test_a_worker_that_dies_ends_the_run():
     with pytest.raises(WorkersLost):
         list(answers(os._exit, [1, 2], 2, None))
+
+
+def test_workers_end_with_a_parent_that_is_killed():
+    script = """if True:
+        import os, time
+        from faceskull.inference.workers import answers
+        for _ in answers(lambda number: time.sleep(600 * number), [0, 1], 2, None):
+            os.kill(os.getpid(), 9)
+    """
+    # The workers hold the pipe open for as long as they live.
+    done = subprocess.run([sys.executable, "-c", script], capture_output=True, timeout=60)
+    assert done.returncode == -9
 
 
 def test_an_address_that_is_none_is_named():
