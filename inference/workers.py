@@ -41,10 +41,11 @@ def _install(key: str, job: Job, release: str) -> None:
     _jobs[key] = job
 
 
-def _start(key: str, job: Job, release: str) -> None:
+def _start(key: str, job: Job, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends us
-    threading.Thread(target=_end_with, args=(os.getppid(),), daemon=True).start()
-    _install(key, job, release)
+    if os.name == "posix":  # elsewhere a process is not told of its parent's end
+        threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    _jobs[key] = job
 
 
 def _end_with(parent: int) -> None:
@@ -62,9 +63,7 @@ def _call(key: str, number: int) -> tuple[int, Any]:
 @contextmanager
 def _local(key: str, job: Job, cores: int) -> Iterator[Executor]:
     # Unlike the standard library's pool, loky's needs no `__main__` guard in a user's script.
-    executor = loky.ProcessPoolExecutor(
-        cores, initializer=_start, initargs=(key, job, version("faceskull"))
-    )
+    executor = loky.ProcessPoolExecutor(cores, initializer=_start, initargs=(key, job, os.getpid()))
     try:
         yield executor
     except BrokenExecutor as error:
