@@ -126,7 +126,7 @@ def _is_bare(scalp: Overlay, scan: FaceScan) -> bool:
     seen = scalp.matches(scan.skin, 1.0, _THICKEST_HAIR_MM)
     patches = cell_numbers(scalp.shapes.mean, PATCH_MM)
     every = np.unique(patches[scalp.usable[np.greater(scalp.weights, 0)]])
-    if len(np.unique(patches[seen.vertices])) < _MIN_SCALP * len(every):
+    if len(np.unique(patches[seen.vertices])) <= _MIN_SCALP * len(every):
         return False
     return bool(np.abs(scalp.gaps(seen)).mean() < SKIN_SD_MM and _strain(scalp) < _MAX_STRAIN)
 

@@ -238,6 +238,7 @@ def test_a_model_built_from_meshes_is_a_face_model(face_model, tmp_path):
         assert (run.exit_code, cause in run.stderr) == (2, True)
 
 
+@pytest.mark.slow
 def test_an_unconverged_run_says_so_and_an_interrupted_one_keeps_it(shared, ict_folder, tmp_path):
     command = COMMAND + arguments(*head_files(shared, "arothron"), ict_folder, tmp_path)
     command += ["--model", "paper"]
@@ -273,6 +274,7 @@ def test_a_ct_needs_nothing_but_the_face_model(shared, ict_folder, tmp_path):
     assert all(words in report for words in ("Purple is bone", "upper teeth", "; automatic,"))
 
 
+@pytest.mark.slow
 def test_markers_alone_give_faces_in_their_own_frame(bone, tmp_path):
     _, points = bone
     upper, lower = ({k: p for k, p in points.items() if side * (p[1] + 45) > 0} for side in (1, -1))

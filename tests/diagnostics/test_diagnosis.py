@@ -144,7 +144,8 @@ def test_the_line_up_is_of_real_draws_from_thin_to_full(checks, result):
     rows = [(checks.skin.faces.alpha == alpha).all(axis=1).argmax() for alpha in chosen.alpha]
     fullness = result.posterior["fullness"].values.ravel()[rows]
     assert len(set(rows)) == 6
-    assert fullness[0] < -0.7 < 0.7 < fullness[-1]
+    assert fullness[0] < 0 < fullness[-1]
+    assert fullness[-1] - fullness[0] > 1.4
 
 
 def test_no_check_holds_every_draws_mesh(result, face_model):

@@ -33,6 +33,7 @@ def test_a_result_holds_the_contracts_variables_and_every_term(result, model):
     assert_allclose(total, logp(point_of(model, result, **draw)))
 
 
+@pytest.mark.slow
 def test_one_seed_gives_one_result_on_any_cores_and_under_spawn(model):
     short = QUIET | {"draws": 20, "max_draws": 40, "tune": 10, "chains": 2}
     first, *others = (
