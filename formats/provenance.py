@@ -79,14 +79,17 @@ def provenance(result: xr.DataTree) -> dict[str, Any]:
     if "constant_data" not in result or "provenance" not in result["constant_data"]:
         raise InputError("not the result of a faceskull model")
     facts = _from_bytes(result, "provenance")
-    if facts["format_version"] > FORMAT_VERSION:
-        raise InputError(
-            f"saved in format {facts['format_version']} by a newer faceskull; "
-            f"this one reads up to format {FORMAT_VERSION}"
-        )
+    require_readable(facts["format_version"], FORMAT_VERSION)
     if "assumptions" in result["constant_data"]:
         facts["assumptions"] = _from_bytes(result, "assumptions")
     return facts
+
+
+def require_readable(saved: int, newest: int) -> None:
+    if saved > newest:
+        raise InputError(
+            f"saved in format {saved} by a newer faceskull; this one reads up to format {newest}"
+        )
 
 
 def in_words(assumed: Mapping[str, Any]) -> str:

@@ -29,6 +29,11 @@ class Matches:
     is_mirrored: np.ndarray  # whether it is only the mirror image of what was seen
 
     @classmethod
+    def seen(cls, vertices: np.ndarray, positions: np.ndarray, metric: np.ndarray) -> "Matches":
+        """With none mirrored."""
+        return cls(vertices, positions, metric, np.zeros(len(vertices), bool))
+
+    @classmethod
     def of_points(cls, vertices: ArrayLike, positions: ArrayLike, sd_mm: ArrayLike) -> "Matches":
         """With an independent error on each axis."""
         rows, places = np.asarray(vertices, int).ravel(), np.reshape(positions, (-1, 3))
@@ -36,7 +41,7 @@ class Matches:
         if len(places) != len(rows) or not (np.isfinite(places).all() and (sd > 0).all()):
             raise InputError("each vertex needs one finite position, and an SD above 0")
         metric = (np.eye(3) / sd[:, None, None]).reshape(-1, 3)
-        return cls(rows.repeat(3), places.repeat(3, axis=0), metric, np.zeros(len(metric), bool))
+        return cls.seen(rows.repeat(3), places.repeat(3, axis=0), metric)
 
     def __len__(self) -> int:
         return len(self.vertices)
@@ -82,7 +87,7 @@ class Overlay:
         for reach in reaches:
             near, apart, vertices, across = overlay._paired(targets, 3 * reach + 3)
             metric = across / (reach * (1 + (apart / (reach + 2)) ** 2))[:, None]
-            overlay = overlay.fitted(Matches(vertices, near, metric, apart < 0) + pins)
+            overlay = overlay.fitted(Matches.seen(vertices, near, metric) + pins)
         return overlay
 
     def settled_on(self, targets: Outside, pins: Matches) -> "Overlay":
@@ -97,10 +102,10 @@ class Overlay:
 
     def matches(self, targets: Outside, sd_mm: float, within_mm: float = _MATCH_MM) -> Matches:
         """The targets that lie on the shape. However dense they are, each patch counts once."""
-        near, apart, vertices, across = self._paired(self._thinned(targets, 4.5), within_mm)
+        near, _, vertices, across = self._paired(self._thinned(targets, 4.5), within_mm)
         patches = cell_numbers(self.shapes.mean[vertices], PATCH_MM)
         sd = sd_mm * np.sqrt(np.bincount(patches)[patches])
-        return Matches(vertices, near, unit(across) / sd[:, None], apart < 0)
+        return Matches.seen(vertices, near, unit(across) / sd[:, None])
 
     def gaps(self, matches: Matches) -> np.ndarray:
         """How many millimetres each position lies from its vertex, along its direction."""

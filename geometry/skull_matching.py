@@ -17,7 +17,7 @@ from faceskull.geometry.sites import HEAD_CENTRE
 from faceskull.geometry.skull import Skull
 from faceskull.geometry.skull_model import SkullModel
 
-BONE_SD_MM = 1.5  # Wilke et al. (2024) fitted a template of the skull to within this
+BONE_SD_MM = 1.5  # the mean error of markers placed by a template, in Wilke et al. (2024)
 MARKER_SD_MM = 2.0  # between a marker and the vertex of its site
 REACH_MM = 160.0  # from the centre of the head
 SLIDING = ("op", "v")  # sites on evenly curved bone, which may lie anywhere along the midline

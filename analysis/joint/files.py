@@ -13,7 +13,7 @@ from faceskull.analysis.joint.face_space import POSE, FaceSpace, Placing
 from faceskull.analysis.joint.model import JointModel
 from faceskull.formats.atomic import require_writable, writing
 from faceskull.formats.netcdf import read_netcdf, write_netcdf
-from faceskull.formats.provenance import described, identity, versions
+from faceskull.formats.provenance import described, identity, require_readable, versions
 from faceskull.formats.record import Record, discrepancy_record, recorded_discrepancy
 from faceskull.formats.results import recorded_shapes
 from faceskull.formats.skull_models import load_skull_model
@@ -88,11 +88,7 @@ def load_joint(
 
 
 def _model(data: xr.Dataset, facts: dict[str, Any], face_model: Any) -> JointModel:
-    if facts["format_version"] > FORMAT_VERSION:
-        raise InputError(
-            f"saved in format {facts['format_version']} by a newer faceskull; "
-            f"this one reads up to format {FORMAT_VERSION}"
-        )
+    require_readable(facts["format_version"], FORMAT_VERSION)
     if "skull_basis" in data:
         arrays = {key: data[f"skull_{key}"].values for key in _SKULL_ARRAYS}
         bones = SkullModel(**(facts["skull_model"] | arrays))
