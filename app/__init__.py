@@ -14,8 +14,13 @@ if TYPE_CHECKING:
     from faceskull.analysis.joint.heads import Heads
     from faceskull.analysis.joint.model import JointModel
     from faceskull.analysis.joint.skull_files import save_skulls
+    from faceskull.analysis.ranking.candidates import Candidates
+    from faceskull.analysis.ranking.files import load_candidates, save_candidates
+    from faceskull.analysis.ranking.fitting import fit_candidates
+    from faceskull.analysis.ranking.ranking import Ranking, rank, score_matrix
     from faceskull.diagnostics.diagnosis import Diagnosis
     from faceskull.diagnostics.verdict import verdict
+    from faceskull.formats.candidates.photographs import load_photographs
     from faceskull.formats.face_models import load_face_model
     from faceskull.formats.face_scans import load_face_scan
     from faceskull.formats.mesh_folders import build_shape_model
@@ -28,6 +33,7 @@ if TYPE_CHECKING:
     from faceskull.geometry.errors import InputError
     from faceskull.geometry.face_model import FaceModel
     from faceskull.geometry.face_scan import FaceScan
+    from faceskull.geometry.fitting.landmarks import Photograph
     from faceskull.geometry.matching import Matches
     from faceskull.geometry.pose import Pose
     from faceskull.geometry.shape_model import ShapeModel
@@ -41,8 +47,10 @@ if TYPE_CHECKING:
     from faceskull.models.tissue.person import Person
     from faceskull.models.tissue.table import tissue_table
     from faceskull.report.page import save_reconstruction, save_report
+    from faceskull.report.ranking_page import save_ranking
 
 _MODULES = {
+    "Candidates": "analysis.ranking.candidates",
     "Diagnosis": "diagnostics.diagnosis",
     "Evidence": "analysis.joint.evidence",
     "FaceModel": "geometry.face_model",
@@ -54,7 +62,9 @@ _MODULES = {
     "Matches": "geometry.matching",
     "PaperMetropolis": "inference.steps",
     "Person": "models.tissue.person",
+    "Photograph": "geometry.fitting.landmarks",
     "Pose": "geometry.pose",
+    "Ranking": "analysis.ranking.ranking",
     "ShapeModel": "geometry.shape_model",
     "Skull": "geometry.skull",
     "build_joint": "analysis.joint.building",
@@ -62,25 +72,32 @@ _MODULES = {
     "build_skull_model": "formats.skull_models",
     "face_given_skull": "models.face_given_skull",
     "faces": "formats.results",
+    "fit_candidates": "analysis.ranking.fitting",
     "fit_tissue": "models.tissue.fitting",
     "joint_from_results": "analysis.joint.collecting",
+    "load_candidates": "analysis.ranking.files",
     "load_face_model": "formats.face_models",
     "load_face_scan": "formats.face_scans",
     "load_joint": "analysis.joint.files",
+    "load_photographs": "formats.candidates.photographs",
     "load_result": "formats.results",
     "load_shape_model": "formats.statismo",
     "load_skull": "formats.skulls",
     "load_skull_model": "formats.skull_models",
     "load_tissue": "models.tissue.fitting",
     "provenance": "formats.provenance",
+    "rank": "analysis.ranking.ranking",
     "sample": "inference.sampling",
+    "save_candidates": "analysis.ranking.files",
     "save_joint": "analysis.joint.files",
     "save_landmarks": "formats.skull_files",
+    "save_ranking": "report.ranking_page",
     "save_reconstruction": "report.page",
     "save_report": "report.page",
     "save_shape_model": "formats.statismo",
     "save_skull": "formats.skull_files",
     "save_skulls": "analysis.joint.skull_files",
+    "score_matrix": "analysis.ranking.ranking",
     "skull_mesh": "formats.results",
     "terms": "models.terms",
     "tissue_table": "models.tissue.table",

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import faceskull as fs
-from faceskull import joint_commands, options
+from faceskull import joint_commands, options, rank_commands
 from faceskull.console import LEAD, NOT_CONVERGED, command_line, describe, plain_errors
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ _STARTING = "Finding starts and tuning proposals (a first run also compiles, for
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(joint_commands.app, name="joint")
+app.add_typer(rank_commands.app)
 
 
 class Proposal(StrEnum):
@@ -167,9 +168,7 @@ def demo(
 def report(
     posterior: Annotated[Path, typer.Argument(help="A posterior.nc.")],
     out: Annotated[Path, typer.Option(help="The file to write, ending in .html.")],
-    face_model: Annotated[
-        str | None, typer.Option(help="Where the result's face model is now, if it has moved.")
-    ] = None,
+    face_model: options.MovedFaceModel = None,
 ) -> None:
     """Write the report of a saved result.
 

@@ -51,6 +51,9 @@ FaceModel = Annotated[
         "or a Statismo, Scalismo or Basel file."
     ),
 ]
+MovedFaceModel = Annotated[
+    str | None, typer.Option(help="Where the result's face model is now, if it has moved.")
+]
 FaceLandmarks = Annotated[
     Path | None, typer.Option(help="Named points on that file's face: CSV or Scalismo JSON.")
 ]

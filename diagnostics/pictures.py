@@ -54,13 +54,17 @@ def overlay(skin: Skin) -> Picture:
     bone, face = (*skin.bone, BONE), (skin.mean, skin.triangles, CLAY)
     skull = [bone, *_pegs(skin.markers, skin.automatic)]
     under, over = (portrait(parts, None, -90, _PIXELS) for parts in (skull, [face]))
-    share = (1 - (1 - _SKIN_OPACITY) * under[..., 3:]) * over[..., 3:]
-    through = share * over + (1 - share) * under
-    through[..., 3] = np.maximum(over, under)[..., 3]
-    through = through.clip(0, 1)
     half = portrait([*skull, right_half(face)], None, 0, _PIXELS)
-    images = [half, portrait([face], pixels=_PIXELS), through]
-    return _panels(images, ["Skin over bone", "The mean face", "Seen through the skin"])
+    images = [half, portrait([face], pixels=_PIXELS), seen_through(under, over)]
+    return panels(images, ["Skin over bone", "The mean face", "Seen through the skin"])
+
+
+def seen_through(bone: np.ndarray, skin: np.ndarray) -> np.ndarray:
+    """One image of the two."""
+    share = (1 - (1 - _SKIN_OPACITY) * bone[..., 3:]) * skin[..., 3:]
+    through = share * skin + (1 - share) * bone
+    through[..., 3] = np.maximum(skin, bone)[..., 3]
+    return through.clip(0, 1)
 
 
 def marked_skull(
@@ -72,8 +76,8 @@ def marked_skull(
     """Each marker with its name, and the bone that is missing. All are in the anatomical frame."""
     parts = [(*bone, BONE), (*missing, MISSING), *_pegs(markers, automatic)]
     views = {"Right": 80, "Front": 0, "Left": -80}
-    images = _at_once(lambda degrees: portrait(parts, None, degrees, _LARGE_PIXELS), views.values())
-    figure = _panels(images, list(views))
+    images = at_once(lambda degrees: portrait(parts, None, degrees, _LARGE_PIXELS), views.values())
+    figure = panels(images, list(views))
     halo = [withStroke(linewidth=2.2, foreground="white")]
     for axes, image, degrees in zip(figure.axes, images, views.values(), strict=True):
         for name, position in markers.items():
@@ -111,8 +115,8 @@ def line_up(skin: Skin, count: int = 6) -> Picture:
     if count < 1:
         raise ValueError("a line-up needs at least one face")
     faces = skin.line_up(count).vertices()
-    images = _at_once(lambda face: portrait([(face, skin.triangles, CLAY)], pixels=340), faces)
-    return _panels(images, [str(number + 1) for number in range(len(images))], columns=3)
+    images = at_once(lambda face: portrait([(face, skin.triangles, CLAY)], pixels=340), faces)
+    return panels(images, [str(number + 1) for number in range(len(images))], columns=3)
 
 
 def uncertainty(skin: Skin) -> Picture:
@@ -132,7 +136,7 @@ def side_by_side(first: Skin, second: Skin, outward: np.ndarray, names: Sequence
     images = [
         portrait([(skin.mean, skin.triangles, CLAY)], pixels=_PIXELS) for skin in (first, second)
     ]
-    figure = _panels([*images, *_coloured(first, outward, scale)], [*names, "", ""], margin=100)
+    figure = panels([*images, *_coloured(first, outward, scale)], [*names, "", ""], margin=100)
     _key(figure, scale, "second outside first, mm", "both")
     return figure
 
@@ -177,16 +181,16 @@ def section(
 def _coloured(skin: Skin, values: np.ndarray, scale: ScalarMappable) -> list[np.ndarray]:
     colours = np.where(np.isnan(values)[:, None], 0.5, scale.to_rgba(values)[:, :3])
     part = skin.mean, skin.triangles, colours
-    return _at_once(lambda degrees: portrait([part], None, degrees, _PIXELS), (0, -75))
+    return at_once(lambda degrees: portrait([part], None, degrees, _PIXELS), (0, -75))
 
 
-def _at_once[Item](draw: Callable[[Item], np.ndarray], items: Iterable[Item]) -> list[np.ndarray]:
+def at_once[Item](draw: Callable[[Item], np.ndarray], items: Iterable[Item]) -> list[np.ndarray]:
     with ThreadPoolExecutor(3) as threads:
         return list(threads.map(draw, items))
 
 
 def _map(skin: Skin, values: np.ndarray, scale: ScalarMappable, label: str) -> Picture:
-    figure = _panels(_coloured(skin, values, scale), ["", ""], margin=90)
+    figure = panels(_coloured(skin, values, scale), ["", ""], margin=90)
     _key(figure, scale, label, "max")
     return figure
 
@@ -197,7 +201,7 @@ def _key(figure: Figure, scale: ScalarMappable, label: str, extend: str) -> None
     figure.colorbar(scale, axes, label=label, extend=extend)
 
 
-def _panels(
+def panels(
     images: Sequence[np.ndarray], titles: Sequence[str], columns: int = 4, margin: int = 0
 ) -> Picture:
     """Images in rows, with `margin` pixels free on the right."""

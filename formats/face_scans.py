@@ -57,7 +57,10 @@ def load_face_scan(
     elif listed == path:
         scan = replace(FaceScan.from_points(name=path.name), space=space)
     elif path.suffix.lower()[1:] in MESH_TYPES:
-        scan, unit = _of_mesh(path, read_mesh(path), MILLIMETRES if in_mm else unit)
+        mesh = read_mesh(path)
+        with blaming(path):
+            scan, unit = scan_of_mesh(mesh, MILLIMETRES if in_mm else unit)
+        scan = replace(scan, name=path.name, files=checksums(path))
     else:
         raise InputError(
             f"{path}: not a face that can be read; use {', '.join(MESH_TYPES).upper()}, "
@@ -81,12 +84,12 @@ def load_face_scan(
     return scan if hair is None else replace(scan, hair=hair)
 
 
-def _of_mesh(path: Path, mesh: trimesh.Trimesh, unit: str | None) -> tuple[FaceScan, str]:
+def scan_of_mesh(mesh: trimesh.Trimesh, unit: str | None = None) -> tuple[FaceScan, str]:
+    """In millimetres; and the mesh's own unit, which by default is told from its size."""
     vertices, triangles = np.asarray(mesh.vertices), np.asarray(mesh.faces)
-    with blaming(path):
-        unit = unit or likely_units(bounding_ball(vertices, triangles)[1], "head")[0]
-        scan = FaceScan.from_points(UNITS[unit] * vertices, triangles, name=path.name)
-    return replace(scan, space=mesh.metadata["space"], files=checksums(path)), unit
+    unit = unit or likely_units(bounding_ball(vertices, triangles)[1], "head")[0]
+    scan = FaceScan.from_points(UNITS[unit] * vertices, triangles)
+    return replace(scan, space=mesh.metadata.get("space")), unit
 
 
 def _of_volume(path: Path, threshold: float | None) -> FaceScan:
@@ -97,7 +100,10 @@ def _of_volume(path: Path, threshold: float | None) -> FaceScan:
         scan = FaceScan.from_points(vertices, triangles, name=name, hair=False)
     # Where the image ends, the surface is a cut through the head.
     beyond = scan.skin.points + _CLEAR_MM * scan.skin.normals
-    scan = replace(scan, skin=scan.skin.at(np.isfinite(volume.values(beyond))))
+    around = vertices + _CLEAR_MM * np.vstack([np.eye(3), -np.eye(3)])[:, None]
+    is_within = np.all([np.isfinite(volume.values(points)) for points in around], axis=0)
+    skin = scan.skin.at(np.isfinite(volume.values(beyond)))
+    scan = replace(scan, skin=skin, mesh=(vertices, triangles[is_within[triangles].all(axis=1)]))
     scan = replace(scan, files={name: facts.checksum}, notes=(*facts.notes, note), volume=volume)
     # NIfTI's own frame, so that meshes lie on the image and on the map of bone in any program.
     space: Space = "RAS" if ".nii" in path.name.lower() and path.is_file() else "LPS"

@@ -3,8 +3,10 @@
 import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import trimesh
@@ -71,6 +73,20 @@ def recorded_shapes(
             f"and {model.n_components} components"
         )
     return model
+
+
+def recorded_face_model(
+    facts: dict[str, Any], n_components: int, face_model: Any, made: str
+) -> FaceModel:
+    """The same, ready to be fitted, for `facts` that have `face_model` and `face_landmarks`."""
+    model = recorded_shapes(facts["face_model"], n_components, face_model, made)
+    if isinstance(model, FaceModel):
+        return model
+    # A file, whose points may have been named apart.
+    model = replace(
+        FaceModel.of_shapes(model, facts["face_landmarks"], name=""), **facts["face_model"]
+    )
+    return replace(model, source=str(Path(face_model or model.source).expanduser().resolve()))
 
 
 def still_there(recorded: dict[str, str]) -> str:

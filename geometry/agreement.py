@@ -52,18 +52,17 @@ def unit_of(points: Mapping[str, np.ndarray]) -> str | None:
     usual = np.reshape([KNOWN_POINTS[name].position for name in points], (-1, 3))
     if len(points) < 2 or np.ptp(usual, axis=0).max() < 30:
         return None
-    return _unit_for(relative_size(points))
+    return unit_for(relative_size(points))
 
 
 def unit_of_skin(points: Mapping[str, np.ndarray]) -> str | None:
     """The same for named points of the skin."""
     usual = [NAMED_SKIN[name] for name in points]
-    return (
-        _unit_for(np.median(pdist([*points.values()]) / pdist(usual))) if len(usual) > 2 else None
-    )
+    return unit_for(np.median(pdist([*points.values()]) / pdist(usual))) if len(usual) > 2 else None
 
 
-def _unit_for(size: float) -> str | None:
+def unit_for(size: float) -> str | None:
+    """The unit of a shape that is `size` times as large as its like in millimetres."""
     return next((unit for unit, mm in UNITS.items() if 0.63 < size * mm < 1.58), None)
 
 

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from faceskull.geometry.agreement import bounding_ball
 from faceskull.geometry.errors import InputError
 from faceskull.geometry.marking.outside import Outside
+from faceskull.geometry.meshes import NO_MESH
 from faceskull.geometry.pose import Pose
 from faceskull.geometry.volume import Volume
 
@@ -28,6 +29,7 @@ class FaceScan:
     files: Mapping[str, str] = field(default_factory=dict, repr=False)  # names, and their SHA-256
     notes: tuple[str, ...] = ()
     volume: Volume | None = field(default=None, repr=False)  # that the skin was taken from
+    mesh: tuple[np.ndarray, np.ndarray] = field(default=NO_MESH, repr=False)  # as it was given
 
     @classmethod
     def from_points(
@@ -48,10 +50,11 @@ class FaceScan:
         centre, radius = bounding_ball(*mesh)
         if radius > _MAX_RADIUS_MM:
             raise InputError(f"it is {2 * radius:.0f} mm across. Crop it to the head and shoulders")
-        return cls(Outside.of_mesh(*mesh, centre, radius + 5), named, name, hair)
+        return cls(Outside.of_mesh(*mesh, centre, radius + 5), named, name, hair, mesh=mesh)
 
     def turned(self, pose: Pose, space: Literal["LPS", "RAS"] | None) -> "FaceScan":
         """In another frame."""
         points = {name: pose.apply(point) for name, point in self.points.items()}
         volume = self.volume and self.volume.moved(pose)
-        return replace(self, skin=self.skin.moved(pose), points=points, space=space, volume=volume)
+        skin, mesh = self.skin.moved(pose), (pose.apply(self.mesh[0]), self.mesh[1])
+        return replace(self, skin=skin, points=points, space=space, volume=volume, mesh=mesh)

@@ -2,9 +2,10 @@
 
 import numpy as np
 from scipy.spatial import ConvexHull, KDTree
+from scipy.spatial.distance import cdist
 
 from faceskull.geometry.meshes import spread_out
-from faceskull.geometry.pose import Pose, fit_pose, unit
+from faceskull.geometry.pose import Pose, fit_poses, unit
 
 
 def middle_of_face(upright: np.ndarray, outer: np.ndarray) -> np.ndarray:
@@ -15,24 +16,24 @@ def middle_of_face(upright: np.ndarray, outer: np.ndarray) -> np.ndarray:
 
 
 def face_poses(face: np.ndarray, tip: np.ndarray, points: np.ndarray, count: int = 1) -> list[Pose]:
-    """The best poses of an upright `face`: its nose's `tip` is tried on all that sticks out."""
-    tree = KDTree(points)
-    hull = points[ConvexHull(points, qhull_options="QJ").vertices]
-    even = points[spread_out(points, 1500)]
-    poses = []
-    for point in hull[spread_out(hull, 120)]:
-        around = even[np.linalg.norm(even - point, axis=1) < 60]
-        forward = unit(point - around.mean(axis=0))
-        first, second = np.linalg.svd(forward[None])[2][1:]
-        for roll in np.radians(range(0, 360, 30)):
-            up = np.cos(roll) * first + np.sin(roll) * second
-            rotation = np.column_stack([np.cross(up, forward), up, forward])
-            poses.append(Pose(rotation, point - rotation @ tip))
+    """The best poses of an upright `face`: its nose's `tip` is tried on all that sticks out.
 
-    for keep, rounds in ((60 * count, 0), (6 * count, 6), (count, 25)):
+    The points of `face` must be in the order of `spread_out`, so that the first few span it.
+    """
+    hull = points[ConvexHull(points, qhull_options="QJ").vertices]
+    noses, tree = hull[spread_out(hull, 120)], KDTree(points)
+    around = (cdist(noses, points) < 60).astype(float)
+    forward = unit(noses - around @ points / around.sum(axis=1)[:, None])
+    roll = np.radians(range(0, 360, 30))
+    up = np.c_[np.cos(roll), np.sin(roll)] @ np.linalg.svd(forward[:, None])[2][:, 1:]
+    ahead = np.broadcast_to(forward[:, None], up.shape)
+    turns = np.stack([np.cross(up, ahead), up, ahead], axis=-1)
+    poses = np.concatenate([turns, (noses[:, None] - turns @ tip)[..., None]], -1).reshape(-1, 3, 4)
+
+    for keep, rounds, used in ((60 * count, 0, 60), (6 * count, 6, 60), (count, 25, len(face))):
+        some = np.c_[face, np.ones(len(face))][:used]
         for _ in range(rounds):
-            poses = [fit_pose(face, points[tree.query(pose.apply(face))[1]]) for pose in poses]
-        placed = np.array([pose.apply(face) for pose in poses])
-        gaps = tree.query(placed, eps=0 if rounds else 0.5, distance_upper_bound=20)[0].clip(max=20)
-        poses = [poses[best] for best in gaps.mean(axis=1).argsort()[:keep]]
-    return poses
+            poses = fit_poses(some[:, :3], points[tree.query(some @ poses.mT, eps=0.1)[1]])
+        gaps = tree.query(some @ poses.mT, eps=0 if rounds else 0.5, distance_upper_bound=20)[0]
+        poses = poses[gaps.clip(max=20).mean(axis=1).argsort()[:keep]]
+    return [Pose.from_matrix(pose) for pose in poses]

@@ -4,10 +4,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
+from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 from trimesh.triangles import closest_point
 
 from faceskull.geometry.pose import unit
+
+NO_MESH = np.empty((0, 3)), np.empty((0, 3), np.int64)
 
 
 def vertex_normals(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:
@@ -94,6 +97,15 @@ def nearest_on(points: np.ndarray, vertices: np.ndarray, triangles: np.ndarray) 
         found = np.vstack([found, first[apart.argmin()]])
         foot[:] = found[np.nanargmin(np.linalg.norm(found - point, axis=1))]
     return feet
+
+
+def feet_on(points: np.ndarray, corners: np.ndarray, centres: KDTree, tried: int = 8) -> np.ndarray:
+    """The same for many points, among the triangles `corners` whose `centres` are nearest."""
+    near = corners[centres.query(points, tried)[1].ravel()]
+    with np.errstate(all="ignore"):
+        feet = closest_point(near, points.repeat(tried, axis=0))
+    feet = np.where(np.isnan(feet), near[:, 0], feet).reshape(len(points), tried, 3)
+    return feet[np.arange(len(points)), ((feet - points[:, None]) ** 2).sum(axis=2).argmin(axis=1)]
 
 
 def distances_to(points: np.ndarray, vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:

@@ -64,10 +64,18 @@ def pose_parameters(
 
 def fit_pose(source: np.ndarray, target: np.ndarray, weights: np.ndarray | None = None) -> Pose:
     """The rigid motion that best carries `source` onto `target`. Never a reflection."""
+    return Pose.from_matrix(fit_poses(source, target, weights))
+
+
+def fit_poses(
+    source: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """The same as 3 x 4 matrices, for `targets` of the shape (..., point, 3)."""
     weights = np.ones(len(source)) if weights is None else weights
-    start, end = (np.average(points, axis=0, weights=weights) for points in (source, target))
-    rotation = nearest_rotation((weights[:, None] * (target - end)).T @ (source - start))
-    return Pose(rotation, end - rotation @ start)
+    start, end = (np.average(points, axis=-2, weights=weights) for points in (source, targets))
+    spread = weights[:, None] * (targets - end[..., None, :])
+    rotation = nearest_rotation(spread.mT @ (source - start))
+    return np.concatenate([rotation, (end - rotation @ start)[..., None]], axis=-1)
 
 
 def nearest_rotation(matrices: np.ndarray) -> np.ndarray:

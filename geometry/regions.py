@@ -3,6 +3,8 @@
 import numpy as np
 from scipy.spatial.distance import cdist
 
+from faceskull.geometry.meshes import cell_numbers
+
 # Points of the skin's left half, in the anatomical frame. A region is the skin nearest to its own.
 _SEEDS = {
     "forehead": [(0, 45, 98), (0, 75, 88), (35, 60, 82)],
@@ -19,6 +21,13 @@ _SEEDS = {
 }
 REGIONS = tuple(_SEEDS)[:-1]  # the skull says nothing of the neck
 FACE = REGIONS[:7]
+_EVEN_MM = 6.0  # a mesh is finest at the eyes and lips, which must not count more
+
+
+def over_the_face(upright: np.ndarray, outer: np.ndarray) -> np.ndarray:
+    """Those of the vertices `outer` that cover the face evenly."""
+    face = outer[np.isin(region_of(upright[outer]), FACE)]
+    return face[np.unique(cell_numbers(upright[face], _EVEN_MM), return_index=True)[1]]
 
 
 def region_of(points: np.ndarray) -> np.ndarray:

@@ -48,12 +48,24 @@ def fitting_step(
     `metric`, (vertex, residual, 3), turns each gap, in the shape's frame, into residuals in SDs.
     If `is_fixed`, the pose stays as it is.
     """
-    vertices = shapes.vertices(alpha, which)
+    jacobian, misfit = linearised(shapes, alpha, pose, which, targets, metric)
     prior = np.diag(np.r_[np.full(6, 1e18 if is_fixed else 1e-6), np.ones_like(alpha)])
-    motion = np.dstack([metric @ rigid_motions(vertices), metric @ shapes.basis[which]])
-    jacobian = motion.reshape(-1, len(prior))
-    misfit = np.matvec(metric, pose.inverse.apply(targets) - vertices).ravel()
     step = np.linalg.solve(
         jacobian.T @ jacobian + prior, jacobian.T @ misfit - np.r_[np.zeros(6), alpha]
     )
     return alpha + step[6:], pose @ Pose(Rotation.from_rotvec(step[:3]).as_matrix(), step[3:6])
+
+
+def linearised(
+    shapes: ShapeModel,
+    alpha: np.ndarray,
+    pose: Pose,
+    which: np.ndarray,
+    targets: np.ndarray,
+    metric: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """Those residuals' slopes, in six small motions and then the coefficients; and their values."""
+    vertices = shapes.vertices(alpha, which)
+    motion = np.dstack([metric @ rigid_motions(vertices), metric @ shapes.basis[which]])
+    misfit = np.matvec(metric, pose.inverse.apply(targets) - vertices).ravel()
+    return motion.reshape(len(misfit), 6 + len(alpha)), misfit

@@ -12,7 +12,7 @@ from faceskull.geometry.agreement import require_on_bone
 from faceskull.geometry.envelope import Envelope
 from faceskull.geometry.errors import InputError
 from faceskull.geometry.markers import Markers
-from faceskull.geometry.meshes import cell_means, merge_cells
+from faceskull.geometry.meshes import NO_MESH, cell_means, merge_cells
 from faceskull.geometry.orientation import KNOWN_POINTS, anatomical_frame
 from faceskull.geometry.portraits import BONE, MISSING, pegs, portrait, strip
 from faceskull.geometry.pose import Pose, unit
@@ -21,7 +21,6 @@ from faceskull.geometry.surface import Surface
 
 NORMAL_RADIUS_MM = 4.0
 _MAX_AIM_DEGREES = 75  # between a direction that is given and the site's usual one
-_NO_MESH = np.empty((0, 3)), np.empty((0, 3), np.int64)
 
 
 class Draw(NamedTuple):
@@ -49,7 +48,7 @@ class Skull:
     space: Literal["LPS", "RAS"] | None = None  # of its frame, where that is known
     notes: tuple[str, ...] = ()  # what was converted, placed or left out
     # The vertices and triangles of the skull model, where this skull has no bone.
-    missing: tuple[np.ndarray, np.ndarray] = field(default=_NO_MESH, repr=False)
+    missing: tuple[np.ndarray, np.ndarray] = field(default=NO_MESH, repr=False)
     draw: Draw | None = field(default=None, repr=False)  # if it is in that model's own frame
 
     @classmethod

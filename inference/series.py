@@ -13,6 +13,7 @@ from threadpoolctl import threadpool_limits
 from faceskull.diagnostics.convergence import Convergence, pooled_convergence
 from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.skull import Skull
+from faceskull.geometry.skull_model import SkullModel
 from faceskull.inference.approximation import GuideFitter
 from faceskull.inference.sampling import sample
 from faceskull.inference.space import Space
@@ -27,6 +28,7 @@ _CHAINS, _TUNE, _THIN = 4, 8, 2
 _SHARES = (0.9, 0.07, 0.03, 0)  # of the moves: pooling needs the bulk, which long glides mix
 _ROUNDS = (160, 40, 50, 80, 150, 300, 600)  # draws a chain; each only if those before fall short
 _FULL_RUN_DRAWS = 600
+_BROAD_COMPONENTS = 5
 _MAX_BORROWING = 2.0  # how far a borrowed correction may move fullness, in its SDs
 
 
@@ -52,6 +54,17 @@ class Series:
         self._variables = model.free_RVs + model.deterministics
         self._values = step.space.function(model.replace_rvs_by_values(self._variables))
         self._outline, self._data = _taken_apart(model)
+
+    @classmethod
+    def for_draws(
+        cls, skulls: SkullModel, face_model: FaceModel, tissue: Tissue, kind: Any, person: Person
+    ) -> "Series":
+        """For skulls that are drawn from a skull model."""
+        # Of average build, but as irregular as a draw: the mean skull is smoother than any.
+        alpha = np.sqrt(2) * np.cos(np.arange(skulls.n_components))
+        alpha[:_BROAD_COMPONENTS] = 0
+        with threadpool_limits(1):
+            return cls(skulls.skull(alpha), face_model, tissue, kind, person)
 
     def sample(self, skull: Skull, rng: np.random.Generator) -> tuple[xr.DataTree, Convergence]:
         """A result that is good enough to be pooled, unless even a full run falls short."""

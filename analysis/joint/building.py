@@ -35,7 +35,6 @@ from faceskull.models.tissue.priors import Tissue, swaps_of, table_of
 from faceskull.models.tissue.table import DEPTH_SITES
 
 MAX_SKULLS = 100_000
-_BROAD_COMPONENTS = 5
 
 
 def build_joint(
@@ -105,12 +104,9 @@ class _Job:
 
     @cached_property
     def _series(self) -> Series:
-        # Of average build, but as irregular as a draw: the mean skull is smoother than any.
-        alpha = np.sqrt(2) * np.cos(np.arange(self.skull_model.n_components))
-        alpha[:_BROAD_COMPONENTS] = 0
-        with threadpool_limits(1):
-            usual = self.skull_model.skull(alpha)
-            return Series(usual, self.face_model, self.tissue, self.kind, self.person)
+        return Series.for_draws(
+            self.skull_model, self.face_model, self.tissue, self.kind, self.person
+        )
 
     @property
     def recipe(self) -> dict[str, Any]:

@@ -7,15 +7,14 @@ import numpy as np
 
 from faceskull.geometry.discrepancy import Discrepancy
 from faceskull.geometry.face_model import FaceModel
-from faceskull.geometry.meshes import cell_numbers, vertex_normals
+from faceskull.geometry.meshes import vertex_normals
 from faceskull.geometry.pose import Pose, pose_matrices, pose_parameters
-from faceskull.geometry.regions import FACE, region_of
+from faceskull.geometry.regions import over_the_face
 from faceskull.geometry.shape_model import ShapeModel
 from faceskull.geometry.sites import HEAD_CENTRE
 
 POSE = 6
 _STEP = 1e-5
-_EVEN_MM = 6.0  # a mesh is finest at the eyes and lips, which must not count more
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,9 +61,8 @@ class FaceSpace:
 
     def metric(self, row: np.ndarray) -> np.ndarray:
         """`d @ metric @ d` is the mean square by which a change `d` moves the face in or out."""
-        shapes, outer = self.tangent(row), self.face_model.outer_vertices
-        face = outer[np.isin(region_of(shapes.mean[outer]), FACE)]
-        face = face[np.unique(cell_numbers(shapes.mean[face], _EVEN_MM), return_index=True)[1]]
+        shapes = self.tangent(row)
+        face = over_the_face(shapes.mean, self.face_model.outer_vertices)
         slopes = np.vecmat(vertex_normals(shapes.mean, shapes.triangles)[face], shapes.basis[face])
         return slopes.T @ slopes / len(face)
 

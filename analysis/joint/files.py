@@ -1,7 +1,6 @@
 """A joint model as a NetCDF file."""
 
 import json
-from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ from faceskull.formats.atomic import require_writable, writing
 from faceskull.formats.netcdf import read_netcdf, write_netcdf
 from faceskull.formats.provenance import described, identity, require_readable, versions
 from faceskull.formats.record import Record, discrepancy_record, recorded_discrepancy
-from faceskull.formats.results import recorded_shapes
+from faceskull.formats.results import recorded_face_model
 from faceskull.formats.skull_models import load_skull_model
 from faceskull.geometry.builtin.skull import CHECKSUM
 from faceskull.geometry.errors import InputError, blaming
@@ -98,11 +97,7 @@ def _model(data: xr.Dataset, facts: dict[str, Any], face_model: Any) -> JointMod
             f"and this faceskull has another ({described(vars(bones))})"
         )
     n_components = data.sizes["face"] - POSE - data.sizes.get("bump", 0)
-    faces = recorded_shapes(facts["face_model"], n_components, face_model, "joint model")
-    if not isinstance(faces, FaceModel):  # a file, whose points may have been named apart
-        faces = FaceModel.of_shapes(faces, facts["face_landmarks"], name="")
-        faces = replace(faces, **facts["face_model"])
-        faces = replace(faces, source=str(Path(face_model or faces.source).expanduser().resolve()))
+    faces = recorded_face_model(facts, n_components, face_model, "joint model")
     placing = Placing(data["centre"].values, data["reference_pose"].values)
     space = FaceSpace(faces, n_components, recorded_discrepancy(data), placing)
     training = pd.DataFrame(facts["training"]).set_index("skull")

@@ -1,11 +1,9 @@
 """Filling in the report's page, and writing it."""
 
-from base64 import b64encode
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
 
-import jinja2
 import numpy as np
 import xarray as xr
 from matplotlib.colors import to_hex
@@ -13,15 +11,15 @@ from matplotlib.colors import to_hex
 from faceskull.diagnostics.convergence import MAX_RHAT, MIN_ESS
 from faceskull.diagnostics.diagnosis import Diagnosis
 from faceskull.diagnostics.markers import MAX_CONFLICT, MAX_GAP_MM
-from faceskull.diagnostics.pictures import Picture, spread_scale
+from faceskull.diagnostics.pictures import spread_scale
 from faceskull.formats.atomic import writing
 from faceskull.formats.provenance import provenance
 from faceskull.formats.results import REPORT, writing_reconstruction
 from faceskull.geometry.errors import InputError
 from faceskull.geometry.face_model import FaceModel
-from faceskull.geometry.sites import unsided
 from faceskull.report import glossary
 from faceskull.report.scene import scene
+from faceskull.report.templates import template
 
 _LINE_UP = 6
 
@@ -53,18 +51,10 @@ def save_report(result: xr.DataTree | Diagnosis, path: str | PathLike[str]) -> N
 
 
 def page(checks: Diagnosis) -> str:
-    templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent),
-        autoescape=True,
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {"embedded": _embedded, "figure": _figure, "unsided": unsided}
     result, scale = checks.result, spread_scale()
     facts = provenance(result)
     doubted = [fit.site for fit in checks.verdict.markers if fit.doubts]
-    return templates.get_template("report.html").render(
+    return template("report.html").render(
         checks=checks,
         verdict=checks.verdict,
         facts=facts,
@@ -80,12 +70,3 @@ def page(checks: Diagnosis) -> str:
         limits={"rhat": MAX_RHAT, "ess": MIN_ESS, "conflict": MAX_CONFLICT, "gap": MAX_GAP_MM},
         version=version("faceskull"),
     )
-
-
-def _embedded(picture: Picture) -> str:
-    return "data:image/png;base64," + b64encode(picture.png()).decode()
-
-
-def _figure(value: float, spec: str = ".1f") -> str:
-    text = format(value, spec) if np.isfinite(value) else "\N{EN DASH}"
-    return text.replace("-", "\N{MINUS SIGN}")

@@ -13,10 +13,12 @@ _IMAGE_ENDINGS = (".nii", ".nii.gz", ".nrrd")
 
 def is_ct(path: Path) -> bool:
     with blaming(path):
-        if path.is_dir() or path.name.lower().endswith(_IMAGE_ENDINGS):
-            return True
-        with path.open("rb") as file:
-            return file.read(132).endswith(b"DICM")
+        return path.is_dir() or path.name.lower().endswith(_IMAGE_ENDINGS) or is_dicom(path)
+
+
+def is_dicom(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.read(132).endswith(b"DICM")
 
 
 def read_volume(path: Path, any_kind: bool = False) -> tuple[Volume, Facts]:

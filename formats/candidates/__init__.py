@@ -1,0 +1,1 @@
+"""The files that stand for candidates: photographs, coefficients, and folders of them."""

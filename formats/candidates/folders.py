@@ -1,0 +1,76 @@
+"""Which files and folders are candidates, and what each is called."""
+
+import os
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from faceskull.formats.candidates.detector import IMAGE_TYPES
+from faceskull.formats.ct import is_dicom
+from faceskull.geometry.errors import InputError, blaming
+
+_SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
+_SLICES = 20  # so many DICOM files in one folder are one scan, and not a file for each person
+
+
+def candidates_at(path: Path) -> list[Path]:
+    """A folder means what is in it, unless it is one DICOM series."""
+    if not path.is_dir():
+        return [path]
+    inside = _inside(path)
+    slices = [file.name.upper() for file in inside if _is_a_slice(file)]
+    if len(slices) >= _SLICES or "DICOMDIR" in slices:
+        return [path]
+    if not inside:
+        raise InputError(f"{path}: the folder is empty")
+    return inside
+
+
+def files_of_person(path: Path) -> list[Path]:
+    """A folder that is a candidate holds the records of one person."""
+    if not path.is_dir() or any(map(_is_a_slice, inside := _inside(path))):
+        return [path]
+    # An OBJ's materials and textures say nothing of shape, and a texture can pass for a photograph.
+    kinds = {file.suffix.lower() for file in inside}
+    looks = (".mtl", *IMAGE_TYPES) if ".mtl" in kinds else ()
+    return [file for file in inside if not (file.suffix.lower() in looks or landmarks_beside(file))]
+
+
+def landmarks_beside(image: Path) -> Path | None:
+    """The `.pts` file that stands for an image."""
+    marked = image.with_suffix(".pts") if image.suffix.lower() in IMAGE_TYPES else None
+    return marked if marked and marked.exists() else None
+
+
+def distinct_names(paths: Sequence[Path]) -> list[str]:
+    """Each one's name, after as many of its folders as tell it from the others."""
+    parts = [absolute(path).parts for path in paths]
+    names = [own[-1] for own in parts]
+    for depth in range(2, max(map(len, parts), default=0)):
+        counts = Counter(names)
+        names = [
+            "/".join(own[-depth:]) if counts[name] > 1 else name
+            for name, own in zip(names, parts, strict=True)
+        ]
+    # A name in another encoding could not be written.
+    return [os.fsencode(name).decode(errors="replace") for name in names]
+
+
+def absolute(path: Path) -> Path:
+    """Links are not followed, since their own names are the ones that people know."""
+    return Path(os.path.normpath(path.absolute()))
+
+
+def _inside(folder: Path) -> list[Path]:
+    with blaming(folder):
+        paths = sorted(folder.iterdir())
+    return [
+        path for path in paths if path.name[0] != "." and path.name.lower() not in _SYSTEM_FILES
+    ]
+
+
+def _is_a_slice(path: Path) -> bool:
+    with suppress(OSError):
+        return path.is_file() and is_dicom(path)
+    return False
