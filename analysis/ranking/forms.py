@@ -1,7 +1,7 @@
 """The form of the face alone: its shape and size, with no pose (section 5.2)."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -30,14 +30,15 @@ class Forms:
     points: np.ndarray  # the vertices that stand for the face
     axes: np.ndarray  # orthogonal, with the broadest first
 
-    @classmethod
-    def of(cls, face_model: FaceModel) -> "Forms":
+    @staticmethod
+    @lru_cache(maxsize=1)
+    def of(face_model: FaceModel) -> "Forms":
         upright = face_model.anatomical_pose.apply(face_model.mean)
         points = over_the_face(upright, face_model.outer_vertices.astype(int))
         field = Discrepancy.on(face_model)
         aligned = _aligned(field.added_to(face_model), points)
         axes = np.linalg.eigh(aligned.T @ aligned).eigenvectors[:, ::-1]
-        return cls(
+        return Forms(
             face_model, field, points, axes * np.sign(np.sin(1 + np.arange(len(axes))) @ axes)
         )
 

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -94,5 +93,4 @@ def _fit_surface(forms: Forms, record: Record) -> tuple[str, Fit]:
             return "scan", fit
         record = scan_of_mesh(record)[0]
     assert isinstance(record, FaceScan)
-    # The scalp is not compared, so it need not be tested for hair.
-    return "volume" if record.volume else "scan", forms.skin.of_scan(replace(record, hair=True))
+    return "volume" if record.volume else "scan", forms.skin.of_scan(record)

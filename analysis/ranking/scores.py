@@ -17,7 +17,7 @@ type Score = Literal["ratio", "density"]
 # A posterior is too sure of real faces, which also change between a record and a death. At full
 # strength, a person's own scan often scores under every photograph. This was set on simulations.
 TEMPERING = 1 / 3
-_LANES = 32  # candidates whose matrices are factored side by side, for the vector units
+_LANES = 64  # candidates whose matrices are factored side by side, for the vector units
 _AT_ONCE = 2048
 
 
@@ -90,7 +90,8 @@ def _log_normals(
     """Without 2 pi. The residual is a last row of the matrix, so Cholesky's method whitens it."""
     estimates, count = centres.shape
     found = np.empty((estimates, len(means)))
-    own, root = np.zeros((2, count + 1, count, _LANES), np.float32)
+    own = np.empty((count + 1, count, _LANES), np.float32)
+    root = np.empty_like(own)
     total, inverse = np.empty(_LANES, np.float32), np.empty((count, _LANES), np.float32)
     for first in range(0, len(means), _LANES):
         lanes = min(_LANES, len(means) - first)
@@ -103,14 +104,14 @@ def _log_normals(
             for i in range(count + 1):
                 for j in range(min(i + 1, count)):
                     added = np.float32(noises[e, i, j] if i < count else centres[e, j])
-                    for lane in range(_LANES):
+                    for lane in range(lanes):
                         total[lane] = own[i, j, lane] + added
                     for k in range(j):
-                        for lane in range(_LANES):
+                        for lane in range(lanes):
                             total[lane] -= root[i, k, lane] * root[j, k, lane]
-                    for lane in range(_LANES if i == j else 0):
+                    for lane in range(lanes if i == j else 0):
                         inverse[j, lane] = np.float32(1) / np.sqrt(total[lane])
-                    for lane in range(_LANES):
+                    for lane in range(lanes):
                         root[i, j, lane] = total[lane] * inverse[j, lane]
             for lane in range(lanes):
                 size, squares = 1.0, 0.0

@@ -22,7 +22,7 @@ from faceskull.geometry.pose import STILL, Pose, fit_pose
 from faceskull.geometry.registration import fitting_step, linearised
 from faceskull.geometry.shape_model import ShapeModel
 
-_STEPS, _SETTLED_MM = 40, 0.004
+_STEPS, _FIRST_STEPS, _SETTLED_MM = 100, 4, 0.004
 _FAR_MM = 4.0  # this far off the face, a point counts ever less
 _BESIDE_MM = 2.0  # and so does one that has only the edge of a hole beside it
 # Above and behind these lines of the anatomical frame, many people have hair.
@@ -34,18 +34,23 @@ _MIN_TRIANGLES = 100
 
 
 @dataclass(frozen=True, eq=False)
+class SkinFit(Fit):
+    pose: Pose  # that lays the upright face on the mesh
+
+
+@dataclass(frozen=True, eq=False)
 class SkinFitter:
     face_model: FaceModel
     shapes: ShapeModel  # upright faces on its mesh
     points: np.ndarray  # the vertices that are fitted
 
-    def of_scan(self, scan: FaceScan) -> Fit:
+    def of_scan(self, scan: FaceScan) -> SkinFit:
         if not len(scan.mesh[1]):
             raise InputError("has points but no surface")
         overlay = FaceMatch.of(self.shapes, self.face_model, scan).overlay
         return self._settled(*scan.mesh, overlay.alpha, overlay.pose)
 
-    def in_correspondence(self, vertices: np.ndarray, triangles: np.ndarray) -> Fit | None:
+    def in_correspondence(self, vertices: np.ndarray, triangles: np.ndarray) -> SkinFit | None:
         """If the mesh starts with the model's vertices, in any unit: that spares the search."""
         if len(vertices) <= self.points.max() or not np.isfinite(vertices).all():
             return None
@@ -71,31 +76,29 @@ class SkinFitter:
 
     def _settled(
         self, vertices: np.ndarray, triangles: np.ndarray, alpha: np.ndarray, pose: Pose
-    ) -> Fit:
+    ) -> SkinFit:
         face, every = pose.apply(self._surface(alpha)[0]), np.arange(len(self.points))
         is_near = np.linalg.norm(vertices - face.mean(axis=0), axis=1) < 160
         corners = vertices[triangles[is_near[triangles].any(axis=1)]]
         if len(corners) < _MIN_TRIANGLES:
             raise InputError("has next to no triangles on the face")
         centres = KDTree(corners.mean(axis=1), balanced_tree=False, compact_nodes=False)
-        for is_whole in (False, True):  # what may be hair waits until the rest says where skin lies
-            before = np.inf
-            for _ in range(_STEPS):
-                local, normals = self._surface(alpha)
-                face = pose.apply(local)
-                feet = feet_on(face, corners, centres)
-                offsets = pose.inverse.apply(feet) - local
-                trust = self._trust(offsets, normals, is_whole)
-                metric = (normals * (trust / self._sd)[:, None])[:, None]
-                if np.abs(face - before).mean() < _SETTLED_MM:
-                    break
-                alpha, pose = fitting_step(self._at_points, alpha, pose, every, feet, metric)
-                before = face
+        for step in range(_STEPS):
+            local, normals = self._surface(alpha)
+            before, face = face, pose.apply(local)
+            feet = feet_on(face, corners, centres)
+            offsets = pose.inverse.apply(feet) - local
+            # What may be hair waits until the rest says where bare skin would lie.
+            trust = self._trust(offsets, normals, is_whole=step >= _FIRST_STEPS)
+            metric = (normals * (trust / self._sd)[:, None])[:, None]
+            if step > _FIRST_STEPS and np.abs(face - before).mean() < _SETTLED_MM:
+                break
+            alpha, pose = fitting_step(self._at_points, alpha, pose, every, feet, metric)
         is_seen = trust > 0.25
         if is_seen.mean() < _MIN_SEEN:
             raise InputError(f"shows {is_seen.mean():.0%} of a face; {_MIN_SEEN:.0%} is needed")
         covariance = self._covariance(alpha, pose, feet, metric)
-        return Fit(alpha, covariance, float(np.linalg.norm(offsets[is_seen], axis=1).mean()))
+        return SkinFit(alpha, covariance, np.linalg.norm(offsets[is_seen], axis=1).mean(), pose)
 
     def _trust(self, offsets: np.ndarray, normals: np.ndarray, is_whole: bool) -> np.ndarray:
         """From 0 to 1, and smooth, so that a slight change to a mesh changes its fit slightly."""
