@@ -1,5 +1,6 @@
 """A face model, registered to a scan of the skin."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -8,7 +9,8 @@ from scipy.spatial import KDTree
 from faceskull.geometry.errors import InputError
 from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.face_scan import FaceScan
-from faceskull.geometry.face_search import face_poses, middle_of_face
+from faceskull.geometry.face_search import face_poses, middle_of_face, part_poses, relief_found
+from faceskull.geometry.marking.outside import Outside
 from faceskull.geometry.matching import NOTHING, PATCH_MM, Matches, Overlay
 from faceskull.geometry.meshes import cell_numbers
 from faceskull.geometry.orientation import MIN_SPREAD_MM, spread_from_line
@@ -21,7 +23,8 @@ POINT_SD_MM = 2.0
 _SCALP, _NOT_USED = ("vault", "temples"), ("ears", "neck")
 _THICKEST_HAIR_MM = 30.0
 _MIN_POINTS = 2000  # of a surface that could hold a face
-_TRIES = 3
+_TRIES, _SLIDES, _STILL_MM = 3, 5, 1.0
+_LEAST_LIKENESS, _SURE_LIKENESS = 0.1, 0.14  # the back of a head comes to 0.08
 # Of the middle of a face, this share must lie on the scan and face the same way.
 _MIN_SHARE, _CLOSE_MM, _ALIKE = 0.54, 4.5, 0.9
 _MAX_STRAIN = 2.0  # the root mean square of the coefficients
@@ -98,13 +101,49 @@ def _found(mean: Overlay, scan: FaceScan, pins: Matches) -> Overlay:
         raise InputError("with no surface and no skull, it needs three points that lie far apart")
     if len(scan.skin) > _MIN_POINTS:
         middle = middle_of_face(mean.shapes.mean, mean.usable)
-        face, points = mean.shapes.mean[middle], scan.skin.thinned(3.0).points
-        tip = mean.shapes.mean[mean.usable[mean.shapes.mean[mean.usable, 2].argmax()]]
-        for pose in face_poses(face, tip, points, _TRIES):
-            overlay = replace(mean, pose=pose).settled_on(scan.skin, NOTHING)
-            if _is_a_face(overlay, middle, scan):
-                return overlay
+        usual = _at(mean, middle)
+        skin, tip = scan.skin.thinned(3.0), mean.surface.points[mean.surface.points[:, 2].argmax()]
+        best, most = None, _LEAST_LIKENESS
+        for overlay in _tries(mean, _poses(usual, tip, skin), scan):
+            likeness = _likeness(mean, overlay, scan) * _is_a_face(overlay, middle, scan)
+            if likeness > most:
+                best, most = overlay, likeness
+            if most > _SURE_LIKENESS:
+                break
+        if best:
+            return best
     raise InputError(" ".join([f"{_NO_FACE}.", *scan.notes]))
+
+
+def _tries(mean: Overlay, poses: Iterator[Pose], scan: FaceScan) -> Iterator[Overlay]:
+    """A fit that starts too high or low slides only part of the way, so it may start again."""
+    middle = middle_of_face(mean.shapes.mean, mean.usable)
+    for pose in poses:
+        for _ in range(_SLIDES):
+            yield (overlay := replace(mean, pose=pose).settled_on(scan.skin, NOTHING))
+            before, after = (at.apply(mean.shapes.mean[middle]) for at in (pose, overlay.pose))
+            is_still = np.linalg.norm(after - before, axis=1).mean() < _STILL_MM
+            if is_still or not _is_a_face(overlay, middle, scan):
+                break
+            pose = overlay.pose
+
+
+def _poses(usual: Outside, tip: np.ndarray, skin: Outside) -> Iterator[Pose]:
+    yield from face_poses(usual.points, tip, skin.points, _TRIES)[:1]
+    yield from part_poses(usual, tip, skin, _TRIES)
+
+
+def _likeness(mean: Overlay, overlay: Overlay, scan: FaceScan) -> float:
+    """The fewer of a face's features it shows, the likelier the face that fits it must be."""
+    middle = middle_of_face(mean.shapes.mean, mean.usable, 300)
+    skin = scan.skin.moved(overlay.pose.inverse)
+    return (
+        relief_found(_at(mean, middle), _at(overlay, middle), skin) / max(_strain(overlay), 1) ** 2
+    )
+
+
+def _at(overlay: Overlay, vertices: np.ndarray) -> Outside:
+    return overlay.surface.at((overlay.usable == vertices[:, None]).argmax(axis=1))
 
 
 def _is_a_face(overlay: Overlay, middle: np.ndarray, scan: FaceScan) -> bool:

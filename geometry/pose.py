@@ -70,12 +70,13 @@ def fit_pose(source: np.ndarray, target: np.ndarray, weights: np.ndarray | None 
 def fit_poses(
     source: np.ndarray, targets: np.ndarray, weights: np.ndarray | None = None
 ) -> np.ndarray:
-    """The same as 3 x 4 matrices, for `targets` of the shape (..., point, 3)."""
+    """The same as 3 x 4 matrices, for `targets`, (..., point, 3), and `weights`, (..., point)."""
     weights = np.ones(len(source)) if weights is None else weights
-    start, end = (np.average(points, axis=-2, weights=weights) for points in (source, targets))
-    spread = weights[:, None] * (targets - end[..., None, :])
-    rotation = nearest_rotation(spread.mT @ (source - start))
-    return np.concatenate([rotation, (end - rotation @ start)[..., None]], axis=-1)
+    shares = (weights / weights.sum(axis=-1, keepdims=True))[..., None]
+    start, end = ((shares * points).sum(axis=-2) for points in (source, targets))
+    spread = shares * (targets - end[..., None, :])
+    rotation = nearest_rotation(spread.mT @ (source - start[..., None, :]))
+    return np.concatenate([rotation, (end - np.matvec(rotation, start))[..., None]], axis=-1)
 
 
 def nearest_rotation(matrices: np.ndarray) -> np.ndarray:
