@@ -3,11 +3,14 @@
 import re
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import faceskull as fs
+
+if TYPE_CHECKING:
+    import xarray as xr
 
 PANEL = "The skull"
 SKULL_HELP = "The skull's mesh (PLY, STL, OBJ, GLB, VTK, VTP) or CT (DICOM folder, NIfTI, NRRD)."
@@ -78,6 +81,17 @@ Cores = Annotated[int | None, typer.Option(min=1, help="How many cores; all by d
 
 def person(sex: str | None, age: str | None, bmi: str | None, posture: PostureName) -> "fs.Person":
     return fs.Person(sex, _span("--age", age), _span("--bmi", bmi), posture.value)
+
+
+def face_model_of(
+    path: Path, result: "xr.DataTree", given: "str | fs.FaceModel | None", landmarks: Path | None
+) -> "fs.FaceModel":
+    """The face model of the result in `path`."""
+    from faceskull.analysis import results
+    from faceskull.geometry.errors import blaming
+
+    with blaming(path):
+        return results.face_model_of(result, given, landmarks)
 
 
 def _span(option: str, text: str | None) -> tuple[float, float] | None:

@@ -2,16 +2,13 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 import faceskull as fs
 from faceskull import options
 from faceskull.console import NOT_CONVERGED, plain_errors
-
-if TYPE_CHECKING:
-    import xarray as xr
 
 app = typer.Typer()
 
@@ -59,7 +56,7 @@ def rank(
 
         check_ranking_path(out)
         result = fs.load_result(posterior)
-        model = _face_model(posterior, result, face_model, face_landmarks)
+        model = options.face_model_of(posterior, result, face_model, face_landmarks)
         fitted = _fitted(candidates, model, components, cores, out)
         ranking = fs.Ranking(
             result, fitted, score=score.value, components=components, tempering=tempering
@@ -87,7 +84,7 @@ def fit_candidates(
         from faceskull.analysis.ranking.files import check_candidates_path
 
         check_candidates_path(out)
-        model = fs.load_face_model(face_model, face_landmarks)
+        model = fs.loadoptions.face_model_of(face_model, face_landmarks)
         fitted = _fitted(candidates, model, components, cores, out)
         fs.save_candidates(fitted, out)
     typer.echo(f"Wrote {out}: {repr(fitted).strip('<>')}")
@@ -115,12 +112,12 @@ def score_matrix(
         from faceskull.formats.atomic import writing
 
         check_table_path(out)
-        model = _face_model(
+        model = options.face_model_of(
             posteriors[0], fs.load_result(posteriors[0]), face_model, face_landmarks
         )
         unsettled = []
         for name, path in named_results(posteriors).items():  # all are checked before the long fit
-            _face_model(path, result := fs.load_result(path), model, None)
+            options.face_model_of(path, result := fs.load_result(path), model, None)
             unsettled += [name] * (not fs.verdict(result).converged)
         fitted = _fitted(candidates, model, components, cores, out)
         scores = fs.score_matrix(
@@ -157,20 +154,10 @@ def simulate_ranking(
         from faceskull.analysis.ranking.simulation.summary import check_folder, save_summary
 
         check_folder(out)
-        model = fs.load_face_model(face_model, face_landmarks)
+        model = fs.loadoptions.face_model_of(face_model, face_landmarks)
         found = simulate(model, depths or [], skulls, people, error, seed, cores)
         typer.echo(save_summary(found, out))
     typer.echo(f"Wrote table-1.csv, figure-10.csv, figure-10.png and summary.txt to {out}")
-
-
-def _face_model(
-    path: Path, result: "xr.DataTree", given: "str | fs.FaceModel | None", landmarks: Path | None
-) -> "fs.FaceModel":
-    from faceskull.analysis.ranking.ranking import face_model_of
-    from faceskull.geometry.errors import blaming
-
-    with blaming(path):
-        return face_model_of(result, given, landmarks)
 
 
 def _fitted(

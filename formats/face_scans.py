@@ -87,9 +87,14 @@ def load_face_scan(
 def scan_of_mesh(mesh: trimesh.Trimesh, unit: str | None = None) -> tuple[FaceScan, str]:
     """In millimetres; and the mesh's own unit, which by default is told from its size."""
     vertices, triangles = np.asarray(mesh.vertices), np.asarray(mesh.faces)
-    unit = unit or likely_units(bounding_ball(vertices, triangles)[1], "head")[0]
+    unit = unit or units_of_head(mesh)[0]
     scan = FaceScan.from_points(UNITS[unit] * vertices, triangles)
     return replace(scan, space=mesh.metadata.get("space")), unit
+
+
+def units_of_head(mesh: trimesh.Trimesh) -> list[str]:
+    """Those that its size allows, the likeliest first."""
+    return likely_units(bounding_ball(np.asarray(mesh.vertices), np.asarray(mesh.faces))[1], "head")
 
 
 def _of_volume(path: Path, threshold: float | None) -> FaceScan:

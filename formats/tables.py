@@ -30,13 +30,13 @@ class Row(NamedTuple):
 
 
 def number(text: str, what: str) -> float:
-    value = _value(text)
-    if not math.isfinite(value):
+    if not math.isfinite(found := value(text)):
         raise InputError(f"{what} must be a number, not {text!r}")
-    return value
+    return found
 
 
-def _value(text: str) -> float:
+def value(text: str) -> float:
+    """NaN, if it is no number."""
     text = unicodedata.normalize("NFKC", text).replace("\N{MINUS SIGN}", "-")
     if grouped := _GROUPED.fullmatch(text):
         text = text.replace(grouped[1], "")
@@ -95,7 +95,7 @@ def bare_rows(text: str, numbers: slice, layout: str) -> list[Cells]:
 
 
 def _count_numbers(cells: list[str]) -> int:
-    return sum(math.isfinite(_value(cell)) for cell in cells)
+    return sum(math.isfinite(value(cell)) for cell in cells)
 
 
 def _from_first_row(lines: list[Cells], numbers: slice) -> list[Cells]:

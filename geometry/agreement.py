@@ -40,8 +40,9 @@ def likely_units(radius: float, of: str = "skull") -> list[str]:
     low, high = _RADIUS_RANGE_MM
     units = [unit for unit, mm in UNITS.items() if low <= radius * mm <= high]
     if not units:
+        across = float(f"{2 * radius:.3g}")
         raise InputError(
-            f"it is about {2 * radius:.3g} across, which is no {of} in {', '.join(UNITS)}. "
+            f"it is about {across:g} across, which is no {of} in {', '.join(UNITS)}. "
             f"Check its unit, and remove whatever lies far from the {of}"
         )
     return sorted(units, key=lambda unit: abs(np.log(radius * UNITS[unit] / _USUAL_RADIUS_MM)))

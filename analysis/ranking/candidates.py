@@ -81,7 +81,7 @@ class Candidates:
             "note": [note for part in parts for note in part.notes],
         }
         names = pd.Index([name for part in parts for name in part.names], name="candidate")
-        if names.has_duplicates:
+        while names.has_duplicates:
             turn = names.to_series().groupby(level=0).cumcount().to_numpy()
             names = names.where(turn == 0, names + " (" + (turn + 1).astype(str) + ")")
         means = np.concatenate([part.means for part in parts])

@@ -18,7 +18,7 @@ from faceskull.analysis.ranking.candidates import Candidates, Rows
 from faceskull.analysis.ranking.files import load_candidates
 from faceskull.analysis.ranking.forms import COMPONENTS, Forms
 from faceskull.analysis.ranking.records import Record, cause, fit_person
-from faceskull.formats.candidates.coefficients import read_coefficients
+from faceskull.formats.candidates.coefficients import coefficients_in, read_coefficients
 from faceskull.formats.candidates.folders import (
     absolute,
     candidates_at,
@@ -29,7 +29,7 @@ from faceskull.formats.face_models import load_face_model
 from faceskull.geometry.errors import InputError
 from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.face_scan import FaceScan
-from faceskull.geometry.fitting.landmarks import Photograph
+from faceskull.geometry.fitting.landmarks import COUNT, Photograph
 from faceskull.inference.workers import answers
 
 _WORTH_WORKERS_S = 8.0
@@ -154,13 +154,15 @@ def _at_once(job: _Job, name: str, what: Any) -> Rows | None:
         what.require(job.forms, job.components)
         return what.rows
     if isinstance(what, pd.DataFrame):
-        names, alpha = what.index.astype(str).tolist(), what.to_numpy(float)
+        names, alpha = coefficients_in(what)
     elif isinstance(what, np.ndarray):
         names, alpha = [], np.atleast_2d(what)
     elif isinstance(what, Path) and not what.is_dir() and (table := read_coefficients(what)):
         names, alpha = table
     else:
         return None
+    if not names and alpha.shape in ((COUNT, 2), (COUNT, 3)):
+        raise InputError("has the shape of landmarks; give those as .pts, CSV or fs.Photograph")
     if not names:
         prefix = f"{name}:" * bool(name)
         names = [name] if name and len(alpha) == 1 else [f"{prefix}{n}" for n in range(len(alpha))]

@@ -18,19 +18,14 @@ from faceskull.analysis.ranking.fitting import fit_candidates
 from faceskull.analysis.ranking.forms import COMPONENTS
 from faceskull.analysis.ranking.posterior import Posterior, repeats
 from faceskull.analysis.ranking.scores import TEMPERING, Score, Scoring, log_scores
+from faceskull.analysis.results import Model, Result, as_result, face_model_of, own_face_model
 from faceskull.formats.candidates.folders import distinct_names
-from faceskull.formats.face_models import load_face_model
-from faceskull.formats.provenance import provenance
-from faceskull.formats.results import faces, load_result, recorded_shapes, still_there
+from faceskull.formats.results import faces
 from faceskull.geometry.errors import InputError, blaming
-from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.faces import Faces
 
 if TYPE_CHECKING:
     from faceskull.diagnostics.pictures import Picture
-
-type Result = xr.DataTree | Heads | str | PathLike[str]
-type Model = FaceModel | str | PathLike[str] | None
 
 
 class Ranking:
@@ -39,7 +34,7 @@ class Ranking:
     def __init__(
         self, result: Result, candidates: Any, face_model: Model = None, **scoring: Any
     ) -> None:
-        self.result, asked = _as_result(result), Scoring(**scoring)
+        self.result, asked = as_result(result), Scoring(**scoring)
         self.candidates, self.scoring = _fitted(result, self.result, candidates, face_model, asked)
         self.faces = faces(self.result, self.candidates.forms.face_model)
 
@@ -115,7 +110,7 @@ def score_matrix(
     """
     columns, fitted, scoring = {}, None, Scoring(score, components, tempering)
     for name, given in named_results(results).items():
-        result = _as_result(given)
+        result = as_result(given)
         if fitted is None:
             fitted, scoring = _fitted(given, result, candidates, face_model, scoring)
         with blaming(name):
@@ -141,30 +136,12 @@ def named_results(results: Any) -> Mapping[str, Any]:
     }
 
 
-def face_model_of(
-    result: xr.DataTree, face_model: Model, landmarks: Path | None = None
-) -> FaceModel:
-    """Checked against the result now, before any long fit."""
-    recorded = provenance(result)["face_model"]
-    if not isinstance(face_model, FaceModel):
-        face_model = load_face_model(face_model or still_there(recorded), landmarks)
-    recorded_shapes(recorded, result["posterior"].sizes["component"], face_model)
-    return face_model
-
-
-def _as_result(result: Result) -> xr.DataTree:
-    if isinstance(result, Heads):
-        return result.result(random_seed=0)
-    return result if isinstance(result, xr.DataTree) else load_result(result)
-
-
 def _fitted(
     given: Result, result: xr.DataTree, candidates: Any, face_model: Model, scoring: Scoring
 ) -> tuple[Candidates, Scoring]:
     """The candidates, and the scoring with no more components than their face model has."""
     if not isinstance(candidates, Candidates):
-        own = given.linear.space.face_model if isinstance(given, Heads) else None
-        model = face_model_of(result, face_model or own)
+        model = face_model_of(result, face_model or own_face_model(given))
         candidates = fit_candidates(candidates, model, components=scoring.components)
     count = min(scoring.components, candidates.forms.n_components)
     candidates.require(candidates.forms, count)

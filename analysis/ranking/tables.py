@@ -20,7 +20,7 @@ def check_table_path(path: Path) -> None:
 
 def earlier_outputs(out: Path, candidates: list[Path]) -> list[Path]:
     """What an earlier run may have left in the candidates' folder. A candidate is not one."""
-    is_listed = {out.resolve(), out.resolve().parent} & {path.resolve() for path in candidates}
+    is_listed = {out.resolve(), *out.resolve().parents} & {path.resolve() for path in candidates}
     if is_listed and out.suffix.lower() == ".csv" and out.exists():
         with blaming(out), out.open("rb") as file:
             if not file.readline(1_000_000).rstrip().endswith(b",caution"):

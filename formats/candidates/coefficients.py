@@ -5,13 +5,14 @@ import re
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from faceskull.formats.candidates.photographs import TABLE_TYPES
-from faceskull.formats.tables import columns_in, read_text
+from faceskull.formats.tables import columns_in, read_text, value
 from faceskull.geometry.errors import InputError, blaming
 
 _COEFFICIENT = re.compile(r"alpha[\s_.\[]*(\d+)\]?")
-_NAMES = ("candidate", "name", "")
+_NAMES = ("candidate", "name", "id", "")
 
 
 def read_coefficients(path: Path) -> tuple[list[str], np.ndarray] | None:
@@ -32,8 +33,21 @@ def read_coefficients(path: Path) -> tuple[list[str], np.ndarray] | None:
             return None
         if not rows:
             raise InputError("has a header, and no faces")
-        alpha = [[row.number(key) for key in row.cells if key != "candidate"] for row in rows]
+        alpha = [
+            [value(cell) for key, cell in row.cells.items() if key != "candidate"] for row in rows
+        ]
         return [row.cells["candidate"] for row in rows if "candidate" in row.cells], np.array(alpha)
+
+
+def coefficients_in(table: pd.DataFrame) -> tuple[list[str], np.ndarray]:
+    """The same of a DataFrame. Its columns are named as a file's are, or numbered from 0."""
+    header = [str(heading).lower() for heading in table.columns]
+    header = [f"alpha_{heading}" if heading.isdigit() else heading for heading in header]
+    if not (columns := _columns(header)):
+        raise InputError("a DataFrame of coefficients needs the columns alpha_0, alpha_1 and on")
+    table = table.set_axis(header, axis=1)[columns]
+    names = table.pop("candidate") if "candidate" in columns else table.index
+    return names.astype(str).tolist(), table.to_numpy(float)
 
 
 def _columns(header: list[str]) -> list[str]:

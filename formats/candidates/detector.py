@@ -31,14 +31,18 @@ _MESH_POINTS = """
 
 
 def detect_landmarks(path: Path) -> np.ndarray:
-    """In pixels, of the one face in a JPEG or PNG."""
+    """Of the one face in a JPEG or PNG, in pixels of the image when that is upright."""
     image = _opened(path)
     with _quiet():
         *finders, mesher = _models()
         # One is made for faces that are far off, and the other for those that fill the picture.
-        boxes = max(
-            (finder.process(np.asarray(image)).detections or [] for finder in finders), key=len
-        )
+        found = [
+            (turned, [finder.process(np.asarray(turned)).detections or [] for finder in finders])
+            for turned in (image.rotate(angle, expand=True) for angle in (0, 90, 180, 270))
+        ]
+        # A face on its head is found too, with less confidence and with landmarks that are wrong.
+        image, each = max(found, key=lambda one: sum(b[0].score[0] for b in one[1] if b))
+        boxes = max(each, key=len)
         if len(boxes) > 1:
             raise InputError(f"{len(boxes)} faces were found in it; crop it to one")
         if boxes:
@@ -49,9 +53,7 @@ def detect_landmarks(path: Path) -> np.ndarray:
             crop = image.crop((*corner, *(corner + 2 * half)))
             meshes = mesher.process(np.asarray(crop)).multi_face_landmarks
     if not (boxes and meshes):
-        raise InputError(
-            "no face was found in it. It must be upright, and seen from near the front"
-        )
+        raise InputError("no face was found in it. It must be seen from near the front")
     mesh = corner + 2 * half * np.array([(point.x, point.y) for point in meshes[0].landmark])
     points = np.array(
         [mesh[[*map(int, at.split(","))]].mean(axis=0) for at in _MESH_POINTS.split()]
@@ -65,8 +67,10 @@ def detect_landmarks(path: Path) -> np.ndarray:
 def _opened(path: Path) -> Image.Image:
     try:
         with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
-            image.thumbnail((_LONGEST_PIXELS, _LONGEST_PIXELS))
-            return ImageOps.exif_transpose(image).convert("RGB")
+            is_deep = image.mode.startswith("I")  # Pillow would clip 16 bits of grey to white
+            shown = image.point(lambda grey: grey / 256).convert("L") if is_deep else image
+            shown.thumbnail((_LONGEST_PIXELS, _LONGEST_PIXELS))
+            return ImageOps.exif_transpose(shown).convert("RGB")
     except (Image.DecompressionBombError, Image.UnidentifiedImageError, SyntaxError) as error:
         raise InputError("damaged, too large, or not a JPEG or PNG") from error
 

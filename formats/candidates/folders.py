@@ -1,6 +1,7 @@
 """Which files and folders are candidates, and what each is called."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Sequence
 from contextlib import suppress
@@ -8,9 +9,12 @@ from pathlib import Path
 
 from faceskull.formats.candidates.detector import IMAGE_TYPES
 from faceskull.formats.ct import is_dicom
+from faceskull.formats.meshes import MESH_TYPES
+from faceskull.formats.tables import read_text
 from faceskull.geometry.errors import InputError, blaming
 
 _SYSTEM_FILES = ("thumbs.db", "desktop.ini", "__macosx")
+_OF_FACES = tuple(f".{kind}" for kind in (*MESH_TYPES, "pts", "npy", "nii", "nii.gz", "nrrd"))
 _SLICES = 20  # so many DICOM files in one folder are one scan, and not a file for each person
 
 
@@ -20,7 +24,8 @@ def candidates_at(path: Path) -> list[Path]:
         return [path]
     inside = _inside(path)
     slices = [file.name.upper() for file in inside if _is_a_slice(file)]
-    if len(slices) >= _SLICES or "DICOMDIR" in slices:
+    is_series = len(slices) >= _SLICES or "DICOMDIR" in slices
+    if is_series and not any(file.name.lower().endswith(_OF_FACES) for file in inside):
         return [path]
     if not inside:
         raise InputError(f"{path}: the folder is empty")
@@ -28,13 +33,32 @@ def candidates_at(path: Path) -> list[Path]:
 
 
 def files_of_person(path: Path) -> list[Path]:
-    """A folder that is a candidate holds the records of one person."""
-    if not path.is_dir() or any(map(_is_a_slice, inside := _inside(path))):
+    """A folder that is a candidate holds the records of one person, at any depth."""
+    if not path.is_dir():
         return [path]
+    inside = _inside(path)
     # An OBJ's materials and textures say nothing of shape, and a texture can pass for a photograph.
-    kinds = {file.suffix.lower() for file in inside}
-    looks = (".mtl", *IMAGE_TYPES) if ".mtl" in kinds else ()
-    return [file for file in inside if not (file.suffix.lower() in looks or landmarks_beside(file))]
+    materials = [file for file in inside if file.suffix.lower() == ".mtl"]
+    with blaming(path):
+        textures = "\n".join(map(read_text, materials)).lower()
+    inside = [
+        file
+        for file in inside
+        if not (file in materials or landmarks_beside(file) or _is_texture(file, textures))
+    ]
+    if any(map(_is_a_slice, inside)):
+        return [path, *(f for f in inside if f.name.lower().endswith(_OF_FACES + IMAGE_TYPES))]
+    is_series = [any(map(_is_a_slice, file.rglob("*"))) or file.is_symlink() for file in inside]
+    return [
+        record
+        for file, is_whole in zip(inside, is_series, strict=True)
+        for record in ([file] if is_whole else files_of_person(file))
+    ]
+
+
+def _is_texture(file: Path, materials: str) -> bool:
+    name = re.escape(file.name.lower())
+    return bool(re.search(rf"(?m)^\s*(map_|bump|disp|norm).*[\s/\\]{name}\s*$", materials))
 
 
 def landmarks_beside(image: Path) -> Path | None:

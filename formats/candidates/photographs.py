@@ -47,6 +47,8 @@ def load_photographs(path: str | PathLike[str]) -> list[Photograph]:
 
 def _columns(header: list[str]) -> list[str]:
     header[:] = [re.sub(r"[\s_]*[(\[]?(px|pixels?)[)\]]?$", "", heading) for heading in header]
+    if header in (["0", "1"], ["", "0", "1"]):  # as pandas saves an array
+        header[-2:] = "x", "y"
     if not {"x", "y"} <= set(header):
         return []
     if "z" in header:
@@ -68,7 +70,7 @@ def _headless(text: str) -> list[Row]:
 
 def _in_order(rows: list[Row]) -> np.ndarray:
     places = [coordinates(f"line {row.line}", [row.cells["x"], row.cells["y"]]) for row in rows]
-    if not rows or "landmark" not in rows[0].cells:
+    if len({row.cells.get("landmark") for row in rows}) < 2:  # one label for all is the picture's
         return _stacked(places)
     numbered: dict[int, np.ndarray | None] = {}
     for row, place in zip(rows, places, strict=True):

@@ -26,11 +26,27 @@ class Fit:
     @classmethod
     def pooled(cls, fits: Sequence["Fit"], weights: Sequence[float]) -> "Fit":
         """From separate records of one face, each of which counts by its weight."""
-        prior = np.eye(len(fits[0].mean))
-        precision, pull = prior.copy(), np.zeros(len(prior))
-        for fit, weight in zip(fits, weights, strict=True):
-            own = np.linalg.inv(fit.covariance)
-            precision += weight * (own - prior)
-            pull += weight * own @ fit.mean
-        covariance = np.linalg.inv(precision)
-        return cls(covariance @ pull, covariance, max(fit.misfit_mm for fit in fits))
+        precisions, pulls = _evidence(fits, weights)
+        covariance = np.linalg.inv(precisions.sum(axis=0) + np.eye(pulls.shape[1]))
+        return cls(covariance @ pulls.sum(axis=0), covariance, max(fit.misfit_mm for fit in fits))
+
+
+def log_odds_of_one_face(fits: Sequence[Fit], weights: Sequence[float]) -> np.ndarray:
+    """For each two records, the Bayes factor of one face behind both, against a face for each."""
+
+    def marginals(precisions: np.ndarray, pulls: np.ndarray) -> np.ndarray:
+        whole = precisions + np.eye(pulls.shape[1])
+        means = np.linalg.solve(whole, pulls[..., None])[..., 0]
+        return (np.vecdot(pulls, means) - np.linalg.slogdet(whole)[1]) / 2
+
+    precisions, pulls = _evidence(fits, weights)
+    alone = marginals(precisions, pulls)
+    both = [marginals(precisions + precisions[at], pulls + pulls[at]) for at in range(len(fits))]
+    return both - alone - alone[:, None]
+
+
+def _evidence(fits: Sequence[Fit], weights: Sequence[float]) -> tuple[np.ndarray, np.ndarray]:
+    """What each record adds to the population's precision, and to its product with the mean."""
+    own, by = np.linalg.inv([fit.covariance for fit in fits]), np.reshape(weights, (-1, 1))
+    pulls = np.matvec(own, [fit.mean for fit in fits])
+    return by[..., None] * (own - np.eye(pulls.shape[1])), by * pulls

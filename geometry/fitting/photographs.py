@@ -21,7 +21,6 @@ from faceskull.geometry.fitting.landmarks import (
 )
 from faceskull.geometry.shape_model import ShapeModel
 
-MAX_PHOTOGRAPHS = 50  # of one person
 # A landmark's SD on each axis, in millimetres on the face: in one photograph, and in all of them.
 # A brow is hair, which may lie anywhere on the bone's ridge.
 _ERROR_MM = np.repeat([2.0, 1.5, 1.0], [JAW, 10, 41])
@@ -29,7 +28,8 @@ _LASTING_MM = np.repeat([1.5, 2.5, 1.0], [JAW, 10, 41])
 _ALONG_JAW_MM = 7.0
 _TAILS = 4  # a Student-t's degrees of freedom
 _STEPS = 10
-_MAX_MISFIT_MM = 3.0  # half of the landmarks must lie nearer than this
+_MAX_MISFITS_MM = {0.5: 3.0, 0.88: 7.0}  # each share of the inner landmarks must lie that near
+_MAX_JAW_MISFIT_MM = 20.0
 _MAX_TURN_DEGREES = 60
 
 
@@ -96,11 +96,18 @@ class _View:
         self.expression = self.expression + step[len(PRECISION) :]
 
     def checked_misfit(self) -> float:
-        gaps = np.linalg.norm(self.gaps[JAW:][self.is_seen[JAW:]], axis=1)
-        if not np.median(gaps) < _MAX_MISFIT_MM:
+        jaw, gaps = (
+            np.linalg.norm(self.gaps[rows][self.is_seen[rows]], axis=1)
+            for rows in np.s_[:JAW, JAW:]
+        )
+        is_near = all(np.quantile(gaps, share) < mm for share, mm in _MAX_MISFITS_MM.items())
+        if not is_near or np.sum(jaw > _MAX_JAW_MISFIT_MM) > len(jaw) / 2:
             raise InputError(f"no face fits the points of {self.name}. Are they in iBUG's order?")
         if self.camera.rotation[2, 2] < np.cos(np.radians(_MAX_TURN_DEGREES)):
-            raise InputError(f"in {self.name}, the face is turned over {_MAX_TURN_DEGREES}° away")
+            raise InputError(
+                f"in {self.name}, the face is turned over {_MAX_TURN_DEGREES}° away, "
+                "or some points are wrong"
+            )
         return float(gaps.mean())
 
 
@@ -111,8 +118,6 @@ class PhotographFitter:
 
     def fit(self, photographs: Sequence[Photograph]) -> Fit:
         """Gauss-Newton steps. Cameras, expressions and lasting errors are integrated out."""
-        if len(photographs) > MAX_PHOTOGRAPHS:
-            raise InputError(f"over the limit of {MAX_PHOTOGRAPHS} photographs of one person")
         mean, basis = self._at_stops
         views = [_View.of(each, mean[:, 0], self.landmarks.is_there) for each in photographs]
         count, every = self.shapes.n_components, np.arange(COUNT)

@@ -126,13 +126,45 @@ def test_records_of_one_person_are_fitted_together_and_a_bad_one_is_named(forms,
     assert both < scan < photograph
 
 
+def test_other_people_and_copies_are_not_fitted_as_one_person(forms):
+    rng, head = np.random.default_rng(7), forms.face_model
+    anna, bea = (head.mesh(rng.standard_normal(100)) for _ in range(2))
+    *own, other = (
+        fs.Photograph.from_points(
+            records.photograph(face.vertices, forms.photographs.landmarks, rng), name
+        )
+        for name, face in {"1": anna, "2": anna, "3": anna, "other": bea}.items()
+    )
+    given = {"two": [anna, bea], "copies": own[:1] * 3, "own": own, "stray": [*own, anna, bea]}
+    table = fs.fit_candidates(given, head).table
+    assert table["source"].tolist() == ["", "photograph", "3 photographs", "3 photographs"]
+    assert "different people" in table.loc["two", "note"]
+    assert table.loc["stray", "note"].count("mesh: disagrees") == 2
+    other.points[36:48] = np.roll(other.points[36:48], 6, axis=0)  # the eyes change places
+    assert "iBUG's order" in fs.fit_candidates(other, head).left_out["other"]
+
+
+def test_the_upper_face_is_found_in_a_bust_in_inches_and_the_back_of_a_head_is_not(forms):
+    head, alpha = forms.face_model, np.random.default_rng(8).standard_normal(100)
+    face = head.anatomical_pose.apply(head.vertices(alpha))
+    upper, back = (
+        trimesh.Trimesh(face, head.triangles[is_kept[head.triangles].all(axis=1)])
+        for is_kept in (face[:, 1] > -45, face[:, 2] < 10)
+    )
+    chest = trimesh.creation.icosphere(3, 170).apply_translation((0, -330, 0))
+    bust = trimesh.util.concatenate(chest, upper).apply_scale(1 / 25.4)
+    fitted = fs.fit_candidates({"whole": alpha, "bust": bust, "back": back}, head, cores=1)
+    assert list(fitted.left_out) == ["back"]
+    assert np.corrcoef(fitted.means[:2, :10])[0, 1] > 0.8
+
+
 def test_what_cannot_be_used_comes_last_with_its_cause(result, head, tmp_path):
     faces = pd.DataFrame([[0.0] * 100, [np.nan] * 100, [9.0] * 100], ["fine", "gap", "huge"])
-    others = {"fine": np.ones(5), "long": np.ones(101), "ball": trimesh.creation.icosphere(4, 100)}
+    others = {"fine": np.ones(5), "long": np.ones(101), "points": np.ones((68, 2))}
     table = fs.rank(result, [tmp_path / "gone.ply", faces, others], head)
     assert sorted(table["candidate"][:2]) == ["fine", "fine (2)"] and table["rank"].count() == 2
     notes = table.set_index("candidate")["note"]
-    causes = {"gap": "finite", "huge": "in SDs", "long": "up to 100", "ball": "no adult's face"}
+    causes = {"gap": "finite", "huge": "in SDs", "long": "up to 100", "points": "landmarks"}
     assert all(cause in notes[name] for name, cause in causes.items())
     assert notes["gone.ply"] == "No such file or directory"
     with pytest.raises(fs.InputError, match=r"gone\.ply: No such file"):

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from PIL import Image
 
 import faceskull as fs
-from faceskull.formats.candidates.coefficients import read_coefficients
+from faceskull.formats.candidates.coefficients import coefficients_in, read_coefficients
 from faceskull.formats.candidates.folders import candidates_at, distinct_names, files_of_person
 from faceskull.geometry.fitting.landmarks import USUAL
 
@@ -76,6 +76,10 @@ def test_the_detector_finds_one_face_and_reports_none_or_several(tmp_path, capfd
     assert np.array(eyes_and_mouth) == pytest.approx(
         np.array([(204, 101), (247, 104), (224, 145)]), abs=5
     )
+    Image.fromarray(image[::-1, ::-1]).save(tmp_path / "on its head.png")
+    assert np.abs(fs.load_photographs(tmp_path / "on its head.png")[0].points) == pytest.approx(
+        points, abs=2
+    )
     for pixels, cause in ((image[300:], "no face"), (np.hstack([image, image]), "2 faces")):
         Image.fromarray(pixels).save(tmp_path / "a.png")
         with pytest.raises(fs.InputError, match=f"a.png: {cause}"):
@@ -93,6 +97,7 @@ def test_coefficients_read_alike_from_each_kind_of_file(tmp_path):
     assert read_coefficients(tmp_path / "a.json")[1] == pytest.approx(alpha[:1])
     names, found = read_coefficients(tmp_path / "a.csv")
     assert names == ["007", "=b"] and found == pytest.approx(alpha)
+    assert coefficients_in(table.sort_index(axis=1))[1] == pytest.approx(alpha)
     table.drop(columns="alpha_3").to_csv(tmp_path / "a.csv")
     with pytest.raises(fs.InputError, match="none missing"):
         read_coefficients(tmp_path / "a.csv")
@@ -109,3 +114,8 @@ def test_a_folder_means_its_files_unless_it_is_one_series(tmp_path):
     assert distinct_names(found) == ["b", "a/x.ply", "c/x.ply", "mri"]
     assert [path.name for path in files_of_person(found[0])] == ["1.pts", "2.jpg"]
     assert files_of_person(found[-1]) == [found[-1]]
+    (tmp_path / "mri" / "scan.ply").touch()
+    assert [path.name for path in files_of_person(found[-1])] == ["mri", "scan.ply"]
+    (tmp_path / "a" / "b" / "x.mtl").write_text("newmtl skin\r\nmap_Kd C:\\scans\\Skin.png\r\n")
+    (tmp_path / "a" / "b" / "skin.png").touch()
+    assert [path.name for path in files_of_person(tmp_path / "a")] == ["1.pts", "2.jpg", "x.ply"]
