@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from faceskull.analysis import projective
     from faceskull.analysis.joint.building import build_joint
     from faceskull.analysis.joint.collecting import joint_from_results
     from faceskull.analysis.joint.evidence import Evidence
@@ -85,6 +86,7 @@ _MODULES = {
     "load_skull": "formats.skulls",
     "load_skull_model": "formats.skull_models",
     "load_tissue": "models.tissue.fitting",
+    "projective": "analysis.projective",
     "provenance": "formats.provenance",
     "rank": "analysis.ranking.ranking",
     "sample": "inference.sampling",
@@ -111,7 +113,7 @@ def __getattr__(name: str) -> Any:
     if name not in _MODULES:
         raise AttributeError(f"module 'faceskull' has no attribute {name!r}")
     module = import_module(f"faceskull.{_MODULES[name]}")
-    return module if name == "terms" else getattr(module, name)
+    return module if name in ("projective", "terms") else getattr(module, name)
 
 
 def __dir__() -> list[str]:

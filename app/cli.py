@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import faceskull as fs
-from faceskull import joint_commands, options, rank_commands
+from faceskull import joint_commands, options, projective_commands, rank_commands
 from faceskull.console import LEAD, NOT_CONVERGED, command_line, describe, plain_errors
 
 if TYPE_CHECKING:
@@ -20,6 +20,7 @@ _STARTING = "Finding starts and tuning proposals (a first run also compiles, for
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(joint_commands.app, name="joint")
 app.add_typer(rank_commands.app)
+app.add_typer(projective_commands.app, name="projective")
 
 
 class Proposal(StrEnum):

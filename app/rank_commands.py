@@ -84,7 +84,7 @@ def fit_candidates(
         from faceskull.analysis.ranking.files import check_candidates_path
 
         check_candidates_path(out)
-        model = fs.loadoptions.face_model_of(face_model, face_landmarks)
+        model = fs.load_face_model(face_model, face_landmarks)
         fitted = _fitted(candidates, model, components, cores, out)
         fs.save_candidates(fitted, out)
     typer.echo(f"Wrote {out}: {repr(fitted).strip('<>')}")
@@ -154,7 +154,7 @@ def simulate_ranking(
         from faceskull.analysis.ranking.simulation.summary import check_folder, save_summary
 
         check_folder(out)
-        model = fs.loadoptions.face_model_of(face_model, face_landmarks)
+        model = fs.load_face_model(face_model, face_landmarks)
         found = simulate(model, depths or [], skulls, people, error, seed, cores)
         typer.echo(save_summary(found, out))
     typer.echo(f"Wrote table-1.csv, figure-10.csv, figure-10.png and summary.txt to {out}")

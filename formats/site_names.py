@@ -46,13 +46,15 @@ _SKIN_ALIASES = {"ss": "subnasale, sn", "pr": "labrale superius, ls", "id": "lab
 _OF_THE_FACE = {
     "sellion": "se",
     "subnasale": "sn",
-    "labrale_superius": "ls",
-    "labrale_inferius": "li",
+    "labrale_superius": "ls, labiale superius",
+    "labrale_inferius": "li, labiale inferius",
     "sublabiale": "sl",
     "gnathion": "gn",
     "exocanthion": "ex",
     "endocanthion": "en",
-    "pronasale": "prn",
+    "pronasale": "prn, pn",
+    "crista_philtri": "cph",
+    "stomion": "sto, st",
     "pogonion": "pg",
     "cheilion": "ch",
 }
@@ -76,7 +78,9 @@ def _spellings(sites: Iterable[str], aliases: Mapping[str, str] = _ALIASES) -> d
 
 _SITES = _spellings(KNOWN_POINTS)
 _UNDER_SKIN = _spellings(_SKIN_ALIASES, _SKIN_ALIASES)
-_SKIN_POINTS = _spellings(NAMED_SKIN, _OF_THE_FACE)
+_FACE_POINTS = _spellings(
+    [*NAMED_SKIN, "crista_philtri_L", "crista_philtri_R", "stomion"], _OF_THE_FACE
+)
 _DEPTH_SITES = _UNDER_SKIN | _spellings(
     name for site in SITES | VAULT_SITES for name in (site, unsided(site))
 )
@@ -102,7 +106,12 @@ def site_under(name: str) -> str | None:
 
 def skin_point_named(name: str) -> str | None:
     """The face model's name for a point of the skin, such as `cheilion_L` for `left ch'`."""
-    return _SKIN_POINTS.get(_letters(name).replace("'", ""))
+    return found if (found := face_point_named(name)) in NAMED_SKIN else None
+
+
+def face_point_named(name: str) -> str | None:
+    """The same, or one of the few more that are among iBUG's landmarks."""
+    return _FACE_POINTS.get(_letters(name).replace("'", ""))
 
 
 def depth_site_named(name: str) -> str | None:

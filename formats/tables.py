@@ -50,6 +50,10 @@ def spelling(name: str) -> str:
     return re.sub(r"[\s_.-]+", "_", name.lower())
 
 
+def without_pixels(heading: str) -> str:
+    return re.sub(r"[\s_]*[(\[]?(px|pixels?)[)\]]?$", "", heading)
+
+
 def read_text(path: Path) -> str:
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise InputError(f"over {MAX_TABLE_BYTES / 1e6:g} MB, too large for a table of this kind")

@@ -9,7 +9,7 @@ import numpy as np
 from faceskull.formats.candidates.detector import IMAGE_TYPES, detect_landmarks
 from faceskull.formats.points.morphometric import read_pts
 from faceskull.formats.points.point import coordinates
-from faceskull.formats.tables import Row, bare_rows, columns_in, read_text
+from faceskull.formats.tables import Row, bare_rows, columns_in, read_text, without_pixels
 from faceskull.geometry.errors import InputError, blaming
 from faceskull.geometry.fitting.landmarks import COUNT, Photograph
 
@@ -46,7 +46,7 @@ def load_photographs(path: str | PathLike[str]) -> list[Photograph]:
 
 
 def _columns(header: list[str]) -> list[str]:
-    header[:] = [re.sub(r"[\s_]*[(\[]?(px|pixels?)[)\]]?$", "", heading) for heading in header]
+    header[:] = map(without_pixels, header)
     if header in (["0", "1"], ["", "0", "1"]):  # as pandas saves an array
         header[-2:] = "x", "y"
     if not {"x", "y"} <= set(header):

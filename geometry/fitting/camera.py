@@ -12,6 +12,7 @@ USUAL_DISTANCE_MM = 1500.0
 _DISTANCE_SD = 0.7  # of its logarithm: from an arm's length to across a room
 _STRETCH_SD = 0.015  # off the middle of a wide lens, or in a copy of a print
 _STRETCHES = np.array([[[1, 0], [0, -1]], [[0, 1], [1, 0]]]) * _STRETCH_SD
+_STEPS, _FIT_MM = 6, 2.0  # one face differs from another by about so much
 # Of a step: a turn, a zoom and a shift, which are free; the distance and two stretches, in SDs.
 PRECISION = np.repeat([1e-6, 1.0], [6, 3])
 
@@ -33,9 +34,28 @@ class Camera:
         rotation = nearest_rotation(np.vstack([unit(rows), np.cross(*unit(rows))]))
         return cls(rotation, float(np.vecdot(rows, rotation[:2]).mean()), shift, np.zeros(3))
 
+    @classmethod
+    def fitted(cls, points: np.ndarray, seen: np.ndarray) -> tuple["Camera", float]:
+        """The same by least squares, and how many millimetres the median point is then off."""
+        camera = cls.roughly(points, seen)
+        for _ in range(_STEPS):
+            gaps = (seen - camera.project(points)) / camera.scale
+            slopes = camera.slopes(points)[1].reshape(gaps.size, -1) / camera.scale
+            precision = _FIT_MM**2 * PRECISION * (PRECISION == 1) + 1e-12
+            pull = slopes.T @ gaps.ravel() - precision * camera.from_usual
+            camera = camera.stepped(np.linalg.solve(slopes.T @ slopes + np.diag(precision), pull))
+        return camera, float(np.median(np.linalg.norm(gaps, axis=1)))
+
     @property
     def distance_mm(self) -> float:
         return USUAL_DISTANCE_MM * float(np.exp(_DISTANCE_SD * self.lens[0]))
+
+    @property
+    def matrix(self) -> np.ndarray:
+        """The 3 x 4 projection."""
+        turned = np.c_[self.rotation, -self.rotation @ AIM]
+        depth = np.eye(4)[3] - turned[2] / self.distance_mm
+        return np.vstack([self._film @ turned[:2] + np.outer(self.shift, depth), depth])
 
     @property
     def from_usual(self) -> np.ndarray:

@@ -37,10 +37,11 @@ _LEFT = {
     (57, 57): (0, -62.9, 107.3), (62, 62): (0, -52.3, 104.6), (63, 61): (10, -52, 102.6),
     (64, 60): (22.1, -54, 93.1), (65, 67): (10.7, -52.9, 102.2), (66, 66): (0, -53.1, 104.3),
 }
-_NAMED = {
+NAMED = {
     "gnathion": 8, "pronasale": 30, "subnasale": 33, "exocanthion_R": 36, "endocanthion_R": 39,
-    "endocanthion_L": 42, "exocanthion_L": 45, "cheilion_R": 48, "labrale_superius": 51,
-    "cheilion_L": 54, "labrale_inferius": 57,
+    "endocanthion_L": 42, "exocanthion_L": 45, "cheilion_R": 48, "crista_philtri_R": 50,
+    "labrale_superius": 51, "crista_philtri_L": 52, "cheilion_L": 54, "labrale_inferius": 57,
+    "stomion": 62,
 }
 # fmt: on
 USUAL = np.empty((COUNT, 3))
@@ -84,7 +85,7 @@ class Landmarks:
     @classmethod
     def on(cls, face_model: FaceModel) -> "Landmarks":
         upright = face_model.anatomical_pose.apply(face_model.mean)
-        named = {_NAMED[name]: at for name, at in face_model.landmarks.items() if name in _NAMED}
+        named = {NAMED[name]: at for name, at in face_model.landmarks.items() if name in NAMED}
         usual = USUAL[list(named)]
         shifts = RBFInterpolator(usual, upright[list(named.values())] - usual, kernel="linear")
         places, skin = USUAL + shifts(USUAL), np.unique(face_model.triangles)

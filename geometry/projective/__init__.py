@@ -1,0 +1,1 @@
+"""Projective shape (Patrangenaru, Yao and Balan): points from views, frames, and means."""
