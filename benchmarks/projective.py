@@ -14,9 +14,9 @@ from faceskull.formats.skin_points import skin_points
 from harness import Bench, bench, header, row
 from studio import TEN, photographed, template
 
-RUNS, RESAMPLES = 2000, 999
+RUNS, RESAMPLES = 1000, 999
 SIZES = (5, 6, 11, 30, 100)
-type Faces = Callable[[np.random.Generator], np.ndarray]
+Faces = Callable[[np.random.Generator], np.ndarray]
 
 
 def about(mean: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -76,7 +76,7 @@ def main(b: Bench) -> None:
     header("Level / power, %", *(f"n = {n}" for n in SIZES))
     for method, own in zip(methods, cells(faces, methods, SIZES), strict=True):
         row(method, *own)
-    row("default, paper's frame", *cells(faces, methods[:1], SIZES, frame="paper", runs=1000)[0])
+    row("default, paper's frame", *cells(faces, methods[:1], SIZES, frame="paper")[0])
 
     header("Level, %", *methods)
     hard = {
@@ -97,7 +97,7 @@ def main(b: Bench) -> None:
     people = ict.anatomical_pose.apply(people) + offsets - (0, -20, 85)
     header("ICT-FaceKit's faces", "n = 6", "n = 11")
     for name, noise in (("1 pixel", 1), ("1/3 pixel", 1 / 3)):
-        options = {"noises": (noise, noise), "runs": 1000}
+        options = {"noises": (noise, noise)}
         row(name, *cells(partial(one_of, people), methods[:1], (6, 11), **options)[0])
 
 

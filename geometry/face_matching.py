@@ -25,6 +25,7 @@ _THICKEST_HAIR_MM = 30.0
 _MIN_POINTS = 2000  # of a surface that could hold a face
 _TRIES, _SLIDES, _STILL_MM = 3, 5, 1.0
 _LEAST_LIKENESS, _SURE_LIKENESS = 0.1, 0.14  # the back of a head comes to 0.08
+_PLAIN_LIKENESS = 0.25  # even with holes for eyes, as scanners leave; a skull comes to 0.15
 # Of the middle of a face, this share must lie on the scan and face the same way.
 _MIN_SHARE, _CLOSE_MM, _ALIKE = 0.54, 4.5, 0.9
 _MAX_STRAIN = 2.0  # the root mean square of the coefficients
@@ -105,8 +106,9 @@ def _found(mean: Overlay, scan: FaceScan, pins: Matches) -> Overlay:
         skin, tip = scan.skin.thinned(3.0), mean.surface.points[mean.surface.points[:, 2].argmax()]
         best, most = None, _LEAST_LIKENESS
         for overlay in _tries(mean, _poses(usual, tip, skin), scan):
-            likeness = _likeness(mean, overlay, scan) * _is_a_face(overlay, middle, scan)
-            if likeness > most:
+            likeness = _likeness(mean, overlay, scan)
+            is_plain = likeness > _PLAIN_LIKENESS and _strain(overlay) < _MAX_STRAIN
+            if likeness > most and (is_plain or _is_a_face(overlay, middle, scan)):
                 best, most = overlay, likeness
             if most > _SURE_LIKENESS:
                 break

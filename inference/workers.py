@@ -5,6 +5,7 @@ import secrets
 import signal
 import threading
 import time
+import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
 from contextlib import contextmanager
@@ -65,6 +66,8 @@ def _local(key: str, job: Job, cores: int) -> Iterator[Executor]:
     # Unlike the standard library's pool, loky's needs no `__main__` guard in a user's script.
     executor = loky.ProcessPoolExecutor(cores, initializer=_start, initargs=(key, job, os.getpid()))
     try:
+        # A worker grows as it loads its models, and loky then replaces it, which does no harm.
+        warnings.filterwarnings("ignore", "A worker was restarted", UserWarning, "loky")
         yield executor
     except BrokenExecutor as error:
         raise WorkersLost("a worker died, perhaps for want of memory") from error

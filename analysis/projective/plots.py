@@ -93,7 +93,7 @@ def _like_the_first(given: np.ndarray, even: np.ndarray) -> np.ndarray:
     """Points in space that look like an observation: its views' mean, with parallax for depth."""
     if given.shape[-1] == 3:
         return given - given.mean(axis=0)
-    whole = given[np.isfinite(given).all(axis=(1, 2))] if given.ndim == 3 else ()
+    whole = given[np.isfinite(given).all(axis=(1, 2))] if given.ndim == 3 else given[:0]
     if len(whole) < 2:
         ahead = even @ np.linalg.svd(even)[2].T
         return ahead[:, 1:] / ahead[:, :1]

@@ -84,7 +84,7 @@ def with_shapes(
     shapes = coordinates(homogeneous(drawn.points), rows)
     mean = vw_mean(shapes).axis
     shapes *= np.where(np.vecdot(shapes, mean * np.copysign(1, mean[:, 3:])) < 0, -1, 1)[..., None]
-    coords = {name: posterior[name].values for name in ("chain", "draw")}
+    coords = {name: np.asarray(posterior[name]) for name in ("chain", "draw")}
     coords |= {"landmark": np.delete(drawn.landmarks, rows), "coordinate": np.array(AXES)}
     y = xr.DataArray(shapes.reshape([len(labels) for labels in coords.values()]), coords)
     copy = drawn.result.copy()

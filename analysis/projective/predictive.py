@@ -125,12 +125,12 @@ def check_drawn(
         changes = _bounded(change(shapes, coordinates(homogeneous(album.face), rows)))
         found, replicated = changes[0], changes[1:]
         distance, others = _distances(found.ravel(), replicated.reshape(replicates, -1))
-        p_value = (1 + np.sum(others >= distance)) / (1 + len(others))
+        p_value = (1 + int(np.sum(others >= distance))) / (1 + len(others))
         centre, _, high = simultaneous(replicated, 1 - alpha)
         found, low = found - centre, -high
     return Check(
-        p_value and float(p_value),
-        p_value and bool(p_value <= alpha),
+        p_value,
+        None if p_value is None else p_value <= alpha,
         alpha,
         [drawn.landmarks[at] for at in rows],
         table_of(landmarks, difference=found, low=low, high=high),

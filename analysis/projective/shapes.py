@@ -99,7 +99,9 @@ def framed(
             "are needed"
         )
     if (is_flat := frames.is_flat(points)).any():
-        raise InputError(f"{where[is_flat.argmax()]} has coplanar landmarks, so we cannot decide")
+        raise InputError(
+            f"{where[int(is_flat.argmax())]} has coplanar landmarks, so we cannot decide"
+        )
     even = frames.isotropic(points)
     if _is_best(frame):
         rows = frames.best_frame(even)
@@ -114,7 +116,7 @@ def framed(
             raise InputError(f"a frame has {frames.SIZE} landmarks, and not {len(rows)}")
     volumes = frames.volumes(even, rows)
     if not volumes.min() >= frames.COPLANAR:
-        at, without = np.unravel_index(volumes.argmin(), volumes.shape)
+        at, without = divmod(int(volumes.argmin()), frames.SIZE)
         four = ", ".join(landmarks[row] for row in np.delete(rows, without))
         advice = "No other frame is better" if _is_best(frame) else "Choose another frame"
         raise InputError(f"{where[at]}: the frame's landmarks {four} are coplanar. {advice}")

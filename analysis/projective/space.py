@@ -59,10 +59,10 @@ def _without_depth(source: str, found: dict[str, Reconstruction], noise: float) 
 
 def _homogeneous(points: np.ndarray, landmarks: Sequence[str]) -> np.ndarray:
     if (is_lost := ~np.isfinite(points).all(axis=1)).any():
-        raise InputError(f"has no position for landmark {landmarks[is_lost.argmax()]}")
+        raise InputError(f"has no position for landmark {landmarks[int(is_lost.argmax())]}")
     if points.shape[1] == 3:  # far from the origin, all would point one way
         points = points - np.median(points, axis=0)
         return np.c_[points, np.full(len(points), np.median(np.linalg.norm(points, axis=1)))]
     if not (is_there := points.any(axis=1)).all():
-        raise InputError(f"landmark {landmarks[is_there.argmin()]} is the zero vector")
+        raise InputError(f"landmark {landmarks[int(is_there.argmin())]} is the zero vector")
     return points

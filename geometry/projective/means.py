@@ -14,7 +14,7 @@ SINGULAR = 1e-8  # a gap between eigenvalues, or a last coordinate, below this
 type Four = tuple[Any, Any, Any, Any]
 type Symmetric = tuple[Four, Four, Four, Four]
 
-_OPTIONS = {"fastmath": {"contract", "arcp", "nsz"}, "error_model": "numpy"}
+_OPTIONS: dict[str, Any] = {"fastmath": {"contract", "arcp", "nsz"}, "error_model": "numpy"}
 _inline = register_jitable(forceinline=True, **_OPTIONS)
 
 

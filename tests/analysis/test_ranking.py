@@ -144,16 +144,18 @@ def test_other_people_and_copies_are_not_fitted_as_one_person(forms):
     assert "iBUG's order" in fs.fit_candidates(other, head).left_out["other"]
 
 
-def test_the_upper_face_is_found_in_a_bust_in_inches_and_the_back_of_a_head_is_not(forms):
+def test_a_face_is_found_in_part_or_in_inches_and_the_back_of_a_head_is_none(forms):
     head, alpha = forms.face_model, np.random.default_rng(8).standard_normal(100)
     face = head.anatomical_pose.apply(head.vertices(alpha))
-    upper, back = (
+    is_eye = np.hypot(np.abs(face[:, 0]) - 31, face[:, 1] - 15) < 14
+    upper, back, eyeless = (
         trimesh.Trimesh(face, head.triangles[is_kept[head.triangles].all(axis=1)])
-        for is_kept in (face[:, 1] > -45, face[:, 2] < 10)
+        for is_kept in (face[:, 1] > -45, face[:, 2] < 10, ~is_eye)
     )
     chest = trimesh.creation.icosphere(3, 170).apply_translation((0, -330, 0))
     bust = trimesh.util.concatenate(chest, upper).apply_scale(1 / 25.4)
-    fitted = fs.fit_candidates({"whole": alpha, "bust": bust, "back": back}, head, cores=1)
+    given = {"whole": alpha, "bust": bust, "back": back, "eyeless": eyeless}
+    fitted = fs.fit_candidates(given, head, cores=1)
     assert list(fitted.left_out) == ["back"]
     assert np.corrcoef(fitted.means[:2, :10])[0, 1] > 0.8
 
