@@ -1,4 +1,4 @@
-# Needs only make and a python3: uv goes into .tools, and builds .venv with Python 3.12.
+# Needs only make and a python3: uv goes into .tools, and builds .venv with Python 3.14.
 BIN := .venv/bin
 UV := .tools/bin/uv
 PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal

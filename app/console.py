@@ -35,7 +35,7 @@ def command_line(context: typer.Context, **settled: object) -> str:
     return shlex.join(words)
 
 
-def describe(skull: "fs.Skull") -> None:
+def describe(skull: fs.Skull) -> None:
     typer.echo(f"{skull.name}: {len(skull.markers)} markers")
     if skull.ignored:
         typer.echo(f"Ignored (unknown name, or no position): {', '.join(map(repr, skull.ignored))}")

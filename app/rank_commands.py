@@ -161,8 +161,8 @@ def simulate_ranking(
 
 
 def _fitted(
-    given: list[Path], model: "fs.FaceModel", components: int, cores: int | None, out: Path
-) -> "fs.Candidates":
+    given: list[Path], model: fs.FaceModel, components: int, cores: int | None, out: Path
+) -> fs.Candidates:
     from faceskull.analysis.ranking.tables import earlier_outputs
 
     but = earlier_outputs(out, given)

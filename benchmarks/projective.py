@@ -43,7 +43,7 @@ def rejections(
         rng = np.random.default_rng([2027, run, *sizes, is_null])
         two = [first := faces(rng), first if is_null else faces(rng)]
         two = [np.array([faces(rng) for _ in range(n)]) for n in sizes] if is_population else two
-        samples = map(partial(_photographed, rng), two, sizes, noises)
+        samples = map(partial(_photographed, rng), two, sizes, noises, strict=True)
         found = fs.projective.compare(*samples, frame=frame, resamples=RESAMPLES, seed=rng)
         counts["default"] += bool(found.reject)
         shapes = np.concatenate(found.shapes.groups)

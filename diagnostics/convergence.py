@@ -28,7 +28,7 @@ class Convergence:
     tail_ess_at: str
 
     @classmethod
-    def of(cls, table: pd.DataFrame) -> "Convergence":
+    def of(cls, table: pd.DataFrame) -> Convergence:
         rhat, bulk, tail = (table[name].to_numpy() for name in ("r_hat", "ess_bulk", "ess_tail"))
         high, low, lowest = rhat.argmax(), bulk.argmin(), tail.argmin()  # each picks a NaN first
         at = table.index

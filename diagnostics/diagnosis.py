@@ -80,7 +80,7 @@ class Diagnosis:
         """How much the face changes with the weight of each term, by `az.psense`."""
         return sensitivity(self.result, self.skin)
 
-    def difference(self, other: "Diagnosis") -> pd.DataFrame:
+    def difference(self, other: Diagnosis) -> pd.DataFrame:
         """How far the other's mean face lies outside this one's, by region, and the SDs of both."""
         return regions.difference(self.skin, other.skin)[1]
 
@@ -122,7 +122,7 @@ class Diagnosis:
         return pictures.contact(self.skin)
 
     def plot_difference(
-        self, other: "Diagnosis", names: tuple[str, str] = ("First", "Second")
+        self, other: Diagnosis, names: tuple[str, str] = ("First", "Second")
     ) -> Picture:
         """Both mean faces, and a map of how far the other's lies outside this one's."""
         outward, _ = regions.difference(self.skin, other.skin)

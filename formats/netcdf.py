@@ -17,5 +17,5 @@ def read_netcdf(path: Path) -> xr.DataTree:
 
 def write_netcdf(data: xr.DataTree | xr.Dataset, path: Path, encoding: dict | None = None) -> None:
     # Through memory, since HDF5 does not fail cleanly when the disk is full. As bytes, since
-    # Python 3.12 crashes when it collects xarray's view of them from a traceback.
+    # Python can crash when it collects xarray's view of them from a traceback.
     path.write_bytes(bytes(data.to_netcdf(engine="h5netcdf", encoding=encoding)))

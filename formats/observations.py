@@ -48,7 +48,7 @@ class Observations:
         points: Iterable[ArrayLike],
         landmarks: Iterable[object] | None = None,
         source: str = "the sample",
-    ) -> "Observations":
+    ) -> Observations:
         """From an array for each observation. Landmarks are numbered from 1, unless named."""
         if {"chain", "draw"} & set(getattr(points, "dims", ())) or hasattr(points, "children"):
             raise InputError(DRAWS)
@@ -72,13 +72,13 @@ class Observations:
     def __len__(self) -> int:
         return len(self.names)
 
-    def at(self, rows: Iterable[int]) -> "Observations":
+    def at(self, rows: Iterable[int]) -> Observations:
         """Some of the observations."""
         rows = list(rows)
         names, points = [self.names[at] for at in rows], [self.points[at] for at in rows]
         return replace(self, names=names, points=points)
 
-    def only(self, landmarks: Iterable[object]) -> "Observations":
+    def only(self, landmarks: Iterable[object]) -> Observations:
         """With these landmarks, in this order."""
         with blaming(self.source):
             rows = rows_of(landmarks, self.landmarks)

@@ -36,7 +36,7 @@ class Scan:
     def reach(self) -> float:
         return self.radius + _JAW_REACH_MM * bool(self.mandible)
 
-    def scaled(self, by: float) -> "Scan":
+    def scaled(self, by: float) -> Scan:
         return replace(
             self, vertices=by * self.vertices, centre=by * self.centre, radius=by * self.radius
         )

@@ -29,12 +29,12 @@ class Discrepancy:
     width: np.ndarray  # (bump,)
 
     @classmethod
-    def on(cls, face_model: FaceModel, sd_mm: float = DISCREPANCY_MM) -> "Discrepancy":
+    def on(cls, face_model: FaceModel, sd_mm: float = DISCREPANCY_MM) -> Discrepancy:
         """A field that moves the skin in and out by about `sd_mm`, finest over the face."""
         return cls.over(face_model, face_model.outer_vertices, face_model.anatomical_pose, sd_mm)
 
     @classmethod
-    def over(cls, shapes: ShapeModel, outer: np.ndarray, pose: Pose, sd_mm: float) -> "Discrepancy":
+    def over(cls, shapes: ShapeModel, outer: np.ndarray, pose: Pose, sd_mm: float) -> Discrepancy:
         """The same for the vertices `outer` of any head or skull that `pose` puts upright."""
         upright = pose.apply(shapes.mean[outer])
         left = np.flatnonzero((upright[:, 0] > 6) & (upright[:, 1] > -105))

@@ -33,7 +33,7 @@ class Envelope:
     to_grid: np.ndarray  # 3 x 4, from the skull's millimetres to grid indices
 
     @classmethod
-    def around(cls, surface: Surface, frame: Pose) -> "Envelope":
+    def around(cls, surface: Surface, frame: Pose) -> Envelope:
         """The envelope of a skull whose anatomical frame is `frame`."""
         corner = surface.points.min(axis=0) - _PADDING_MM
         points = (surface.points - corner) / VOXEL_MM

@@ -55,7 +55,7 @@ class FaceMatch:
         pose: Pose | None = None,
         skin_sd_mm: float = SKIN_SD_MM,
         point_sd_mm: float = POINT_SD_MM,
-    ) -> "FaceMatch":
+    ) -> FaceMatch:
         """`shapes` are upright faces on the mesh of `face_model`. A `pose` that is given stays."""
         named, regions = face_model.landmarks, region_of(shapes.mean)
         if unknown := [point for point in scan.points if point not in named]:

@@ -48,7 +48,7 @@ class FaceModel(ShapeModel):
         *,
         name: str,
         skin_vertices: int | None = None,
-    ) -> "FaceModel":
+    ) -> FaceModel:
         """Prepare `shapes` for fitting. `landmarks` must name the points in `SKIN_POINTS`.
 
         Vertices from `skin_vertices` on, such as eyeballs, are drawn but never measured.
@@ -105,13 +105,13 @@ class FaceModel(ShapeModel):
             ]
         )
 
-    def truncated(self, n_components: int) -> "FaceModel":
+    def truncated(self, n_components: int) -> FaceModel:
         """The model of the first `n_components` alone."""
         if not 1 <= n_components <= self.n_components:
             raise ValueError(f"choose between 1 and {self.n_components} components")
         return self.with_basis(self.basis[..., :n_components])
 
-    def with_basis(self, basis: np.ndarray) -> "FaceModel":
+    def with_basis(self, basis: np.ndarray) -> FaceModel:
         """The same mean and skin, varying in other ways."""
         shapes = ShapeModel(self.mean, basis, self.triangles)
         outer = np.isin(np.arange(len(self.mean)), self.outer_vertices)

@@ -39,7 +39,7 @@ class FaceScan:
         points: Mapping[str, ArrayLike] | None = None,
         name: str = "face",
         hair: bool | None = None,
-    ) -> "FaceScan":
+    ) -> FaceScan:
         """From a mesh of any part of the head, named `points` such as `pronasale`, or both."""
         mesh = np.reshape(vertices, (-1, 3)).astype(float), np.reshape(triangles, (-1, 3))
         named = {key: np.asarray(point, float) for key, point in (points or {}).items()}
@@ -52,7 +52,7 @@ class FaceScan:
             raise InputError(f"it is {2 * radius:.0f} mm across. Crop it to the head and shoulders")
         return cls(Outside.of_mesh(*mesh, centre, radius + 5), named, name, hair, mesh=mesh)
 
-    def turned(self, pose: Pose, space: Literal["LPS", "RAS"] | None) -> "FaceScan":
+    def turned(self, pose: Pose, space: Literal["LPS", "RAS"] | None) -> FaceScan:
         """In another frame."""
         points = {name: pose.apply(point) for name, point in self.points.items()}
         volume = self.volume and self.volume.moved(pose)

@@ -37,13 +37,13 @@ class Faces:
     def __iter__(self) -> Iterator[trimesh.Trimesh]:
         return (self[index] for index in range(len(self)))
 
-    def thinned(self, count: int) -> "Faces":
+    def thinned(self, count: int) -> Faces:
         """At most `count` of the faces, evenly spread over the chains."""
         count = min(count, len(self))
         keep = ((np.arange(count) + 0.5) * len(self) / max(count, 1)).astype(int)
         return self.at(keep)
 
-    def at(self, rows: Vertices) -> "Faces":
+    def at(self, rows: Vertices) -> Faces:
         return replace(self, alpha=self.alpha[rows], poses=self.poses[rows])
 
     def vertices(self, which: Vertices = slice(None)) -> np.ndarray:

@@ -20,7 +20,7 @@ class Markers:
     def __len__(self) -> int:
         return len(self.names)
 
-    def __add__(self, other: "Markers") -> "Markers":
+    def __add__(self, other: Markers) -> Markers:
         return Markers(
             self.names + other.names,
             np.concatenate([self.positions, other.positions]),
@@ -29,7 +29,7 @@ class Markers:
             self.aimed + other.aimed,
         )
 
-    def among(self, names: Container[str]) -> "Markers":
+    def among(self, names: Container[str]) -> Markers:
         """The sites that are in `names`, in their present order."""
         rows = [row for row, name in enumerate(self.names) if name in names]
         kept = tuple(self.names[row] for row in rows)

@@ -29,12 +29,12 @@ class Matches:
     is_mirrored: np.ndarray  # whether it is only the mirror image of what was seen
 
     @classmethod
-    def seen(cls, vertices: np.ndarray, positions: np.ndarray, metric: np.ndarray) -> "Matches":
+    def seen(cls, vertices: np.ndarray, positions: np.ndarray, metric: np.ndarray) -> Matches:
         """With none mirrored."""
         return cls(vertices, positions, metric, np.zeros(len(vertices), bool))
 
     @classmethod
-    def of_points(cls, vertices: ArrayLike, positions: ArrayLike, sd_mm: ArrayLike) -> "Matches":
+    def of_points(cls, vertices: ArrayLike, positions: ArrayLike, sd_mm: ArrayLike) -> Matches:
         """With an independent error on each axis."""
         rows, places = np.asarray(vertices, int).ravel(), np.reshape(positions, (-1, 3))
         sd = np.broadcast_to(sd_mm, len(rows))
@@ -46,11 +46,11 @@ class Matches:
     def __len__(self) -> int:
         return len(self.vertices)
 
-    def __add__(self, other: "Matches") -> "Matches":
+    def __add__(self, other: Matches) -> Matches:
         both = ([getattr(one, part.name) for one in (self, other)] for part in fields(self))
         return Matches(*map(np.concatenate, both))
 
-    def scaled(self, by: ArrayLike) -> "Matches":
+    def scaled(self, by: ArrayLike) -> Matches:
         """With each error `by` times as large."""
         return replace(self, metric=self.metric / np.reshape(by, (-1, 1)))
 
@@ -72,7 +72,7 @@ class Overlay:
     is_fixed: bool = False  # whether the pose must stay
 
     @classmethod
-    def of_mean(cls, shapes: ShapeModel, usable: np.ndarray, pose: Pose) -> "Overlay":
+    def of_mean(cls, shapes: ShapeModel, usable: np.ndarray, pose: Pose) -> Overlay:
         normals = vertex_normals(shapes.mean, shapes.triangles)[usable]
         return cls(shapes, usable, normals, np.zeros(shapes.n_components), pose)
 
@@ -81,7 +81,7 @@ class Overlay:
         """In the model's frame."""
         return Outside(self.shapes.vertices(self.alpha, single=True)[self.usable], self.normals)
 
-    def settled(self, targets: Outside, reaches: Iterable[float], pins: Matches) -> "Overlay":
+    def settled(self, targets: Outside, reaches: Iterable[float], pins: Matches) -> Overlay:
         """Each target pulls at the model, so a part that is missing pulls at nothing."""
         overlay = self
         for reach in reaches:
@@ -90,12 +90,12 @@ class Overlay:
             overlay = overlay.fitted(Matches.seen(vertices, near, metric) + pins)
         return overlay
 
-    def settled_on(self, targets: Outside, pins: Matches) -> "Overlay":
+    def settled_on(self, targets: Outside, pins: Matches) -> Overlay:
         """Stiffly at first, so that no part settles on the wrong one."""
         rough = self.settled(self._thinned(targets, 8.0), ROUGH_MM, pins)
         return rough.settled(rough._thinned(targets, 4.5), FINE_MM, pins)
 
-    def fitted(self, matches: Matches) -> "Overlay":
+    def fitted(self, matches: Matches) -> Overlay:
         seen = matches.vertices, matches.positions, matches.metric[:, None]
         alpha, pose = fitting_step(self.shapes, self.alpha, self.pose, *seen, self.is_fixed)
         return replace(self, alpha=alpha, pose=pose)

@@ -17,7 +17,7 @@ class Pose:
     translation: np.ndarray
 
     @classmethod
-    def from_matrix(cls, matrix: np.ndarray) -> "Pose":
+    def from_matrix(cls, matrix: np.ndarray) -> Pose:
         return cls(matrix[:3, :3], matrix[:3, 3])
 
     @property
@@ -26,7 +26,7 @@ class Pose:
         return np.column_stack([self.rotation, self.translation])
 
     @property
-    def inverse(self) -> "Pose":
+    def inverse(self) -> Pose:
         return Pose(self.rotation.T, -self.rotation.T @ self.translation)
 
     def apply(self, points: ArrayLike) -> np.ndarray:
@@ -39,7 +39,7 @@ class Pose:
         """Each of the 3 x 4 `poses`, followed by this one."""
         return self.rotation @ poses + np.outer(self.translation, (0, 0, 0, 1))
 
-    def __matmul__(self, first: "Pose") -> "Pose":
+    def __matmul__(self, first: Pose) -> Pose:
         return Pose(self.rotation @ first.rotation, self.apply(first.translation))
 
 

@@ -50,7 +50,7 @@ def _light(vertices: np.ndarray, triangles: np.ndarray, field_mm: float) -> np.n
     views = view_axes(lamps)
     with ThreadPoolExecutor(_THREADS) as threads:
         lit = threads.map(partial(_shine, vertices, normals, triangles, field_mm), views)
-        return np.clip(0.04 + sum(map(np.multiply, strength, lit)), 0, 1)
+        return np.clip(0.04 + sum(map(np.multiply, strength, lit, strict=True)), 0, 1)
 
 
 @njit(cache=True, nogil=True)

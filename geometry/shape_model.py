@@ -58,7 +58,7 @@ class ShapeModel:
         vertices = self.mean.copy() if alpha is None else self.vertices(alpha, single=True)
         return trimesh.Trimesh(vertices, self.triangles.copy(), process=False)
 
-    def moved(self, pose: Pose) -> "ShapeModel":
+    def moved(self, pose: Pose) -> ShapeModel:
         turned = pose.rotation.astype(np.float32) @ self.basis
         return ShapeModel(pose.apply(self.mean), turned, self.triangles)
 

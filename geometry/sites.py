@@ -24,7 +24,7 @@ class Site:
     along_normal: bool = False  # if so, `direction` only says roughly which way the bone faces
     tolerance_mm: float = 30  # how far from `position` the site can lie on an adult skull
 
-    def mirrored(self) -> "Site":
+    def mirrored(self) -> Site:
         return replace(self, position=_mirror(self.position), direction=_mirror(self.direction))
 
 

@@ -60,7 +60,7 @@ class Skull:
         name: str = "skull",
         directions: Mapping[str, ArrayLike] | None = None,
         errors: Mapping[str, float] | None = None,
-    ) -> "Skull":
+    ) -> Skull:
         """Orient a mesh by its named points, and give each marker its measuring direction.
 
         The mesh may be empty. `directions` replace ours. `errors` are the SDs of automatic markers.
@@ -93,7 +93,7 @@ class Skull:
     def has_mesh(self) -> bool:
         return len(self.triangles) > 0
 
-    def keeping(self, sites: Collection[str]) -> "Skull":
+    def keeping(self, sites: Collection[str]) -> Skull:
         """The same skull, in the same frame, with only these markers."""
         if unknown := set(sites) - set(SITES):
             raise InputError(f"no such sites: {', '.join(sorted(unknown))}")

@@ -45,7 +45,7 @@ class SkullMatch:
         errors: Mapping[str, float],
         bone_sd_mm: float = BONE_SD_MM,
         marker_sd_mm: float = MARKER_SD_MM,
-    ) -> "SkullMatch":
+    ) -> SkullMatch:
         """`frame` is the skull's anatomical one, and `errors` are of automatic markers."""
         pins, bone = _pins(model, points, errors, marker_sd_mm), Outside.empty()
         if len(mesh[1]):
@@ -62,7 +62,7 @@ class SkullMatch:
         return cls(overlay.fitted(on_bone + pins), both, on_bone, pins, names)
 
     @classmethod
-    def of_skull(cls, model: SkullModel, skull: Skull, *sds: float) -> "SkullMatch":
+    def of_skull(cls, model: SkullModel, skull: Skull, *sds: float) -> SkullMatch:
         markers, mesh = skull.markers, (skull.vertices, skull.triangles)
         points = dict(zip(markers.names, markers.positions, strict=True))
         with blaming(skull.name):

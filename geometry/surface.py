@@ -37,7 +37,7 @@ class Surface:
     normals: np.ndarray
 
     @classmethod
-    def of_mesh(cls, vertices: np.ndarray, triangles: np.ndarray) -> "Surface":
+    def of_mesh(cls, vertices: np.ndarray, triangles: np.ndarray) -> Surface:
         points, source = _scatter(vertices, triangles, HEAD_BOX)
         return cls(points, unit(area_normals(vertices, triangles[source])))
 

@@ -43,7 +43,7 @@ class Volume:
     @classmethod
     def of_slices(
         cls, slices: Iterable[np.ndarray], origins: np.ndarray, steps: np.ndarray
-    ) -> "Volume":
+    ) -> Volume:
         """From slices in order, which are averaged as they come, to spare memory."""
         apart, pixel = _gaps(origins, steps), np.linalg.norm(steps, axis=1)
         sizes = np.r_[np.median(apart), pixel]
@@ -56,19 +56,21 @@ class Volume:
             )
         depth, down, across = (1.25 * _VOXEL_MM / sizes).astype(int).clip(1).tolist()
         voxels = None
-        for at, group in enumerate(batched(slices, depth)):
+        for at, group in enumerate(batched(slices, depth, strict=False)):
             mean = _binned(_binned(np.mean(group, axis=0, dtype=np.float32), down).T, across).T
             if voxels is None:
                 rows, columns = np.shape(group[0])
                 voxels = np.empty((-(-len(origins) // depth), *mean.shape), np.float16)
             voxels[at] = np.nan_to_num(mean, nan=-1000).clip(-_MAX_VALUE, _MAX_VALUE)
-        middles = np.array([np.mean(group, axis=0) for group in batched(origins, depth)])
+        middles = np.array(
+            [np.mean(group, axis=0) for group in batched(origins, depth, strict=False)]
+        )
         middles += (np.array([down, across]) - 1) / 2 @ steps
         axes = *steps[::-1], (origins[-1] - origins[0]) / (len(origins) - 1), origins[0]
         grid = Grid((columns, rows, len(origins)), np.vstack([np.transpose(axes), (0, 0, 0, 1)]))
         return cls(np.asarray(voxels), middles, steps * np.array([[down], [across]]), grid)
 
-    def moved(self, pose: Pose) -> "Volume":
+    def moved(self, pose: Pose) -> Volume:
         affine = np.vstack([pose.after(self.grid.affine[:3]), (0, 0, 0, 1)])
         grid = self.grid._replace(affine=affine)
         return Volume(self.voxels, pose.apply(self.origins), pose.turn(self.steps), grid)
@@ -204,4 +206,4 @@ def _around_the_head(volume: Volume, bone: np.ndarray, of: str) -> tuple[slice, 
     )
     if np.prod(high - low) > _MAX_KEPT_VOXELS:
         raise InputError("far more of it is filled than a head would fill; crop it to the head")
-    return tuple(map(slice, low.tolist(), high.tolist()))
+    return tuple(map(slice, low.tolist(), high.tolist(), strict=True))

@@ -1,6 +1,7 @@
 """Calling `pm.sample` again and again on one model, with nothing compiled twice."""
 
 import os
+import sys
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,8 +29,10 @@ class Chains:
     def __init__(
         self, step: BlockMetropolis, count: int, cores: int | None, mp_ctx: str | None
     ) -> None:
-        self.step, self.count, self.mp_ctx = step, count, mp_ctx
-        self.cores = min(cores or _all_cores(), count)
+        self.step, self.count = step, count
+        # Python's own default would import and load all again, and rerun a script with no guard.
+        self.mp_ctx = mp_ctx or ("fork" if sys.platform == "linux" else None)
+        self.cores = min(cores or os.process_cpu_count() or 1, count)
         model, point = step.space.model, step.space.point
         _, others = assign_step_methods(model, step)
         steps = instantiate_steppers(model, [step], others, initial_point=point)
@@ -70,7 +73,3 @@ class Chains:
             value.set_value(space.point[var.name])
         self._trace.sort_terms(result)
         return Run(result, points)
-
-
-def _all_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -38,7 +38,7 @@ class Guide:
     leaps: tuple[np.ndarray, ...] = ()  # moves from one mode to another
 
     @classmethod
-    def of(cls, gaussian: Gaussian) -> "Guide":
+    def of(cls, gaussian: Gaussian) -> Guide:
         no_walls = np.empty((0, len(gaussian.mean) + 1))
         return cls(*gaussian, no_walls, np.empty(0), gaussian.mean[None])
 

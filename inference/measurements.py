@@ -98,7 +98,7 @@ class Measurements:
         )
 
     @property
-    def density(self) -> "Density":
+    def density(self) -> Density:
         return Density(self._density, self._n_parameters, [np.empty(0) for _ in self._counts])
 
 

@@ -39,7 +39,7 @@ class Quadratic:
         bend = self.curvature @ offset
         return offset @ (self.slope - bend / 2), self.slope - bend
 
-    def of(self, offset: np.ndarray, mapping: np.ndarray, y: np.ndarray) -> "Quadratic":
+    def of(self, offset: np.ndarray, mapping: np.ndarray, y: np.ndarray) -> Quadratic:
         """The same as a function of y, where x is offset + mapping @ y."""
         slope = self(offset + mapping @ y)[1]
         return Quadratic(y, slope @ mapping, mapping.T @ self.curvature @ mapping)

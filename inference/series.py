@@ -58,7 +58,7 @@ class Series:
     @classmethod
     def for_draws(
         cls, skulls: SkullModel, face_model: FaceModel, tissue: Tissue, kind: Any, person: Person
-    ) -> "Series":
+    ) -> Series:
         """For skulls that are drawn from a skull model."""
         # Of average build, but as irregular as a draw: the mean skull is smoother than any.
         alpha = np.sqrt(2) * np.cos(np.arange(skulls.n_components))

@@ -33,7 +33,7 @@ def parts(terms: list[TensorVariable], inputs: list[TensorVariable]) -> list[Any
     def gradient(total: TensorVariable) -> Any:
         try:
             slopes: Any = pt.grad(total, inputs, disconnected_inputs="ignore")
-        except (NotImplementedError, NullTypeGradError):
+        except NotImplementedError, NullTypeGradError:
             return None
         return pt.concatenate([slope.ravel() for slope in slopes])
 

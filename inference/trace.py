@@ -15,7 +15,7 @@ class TermTrace(NDArray):
     """A trace whose one compiled function serves every chain and every call of `pm.sample`."""
 
     @classmethod
-    def of(cls, model: pm.Model, point: Point) -> "TermTrace":
+    def of(cls, model: pm.Model, point: Point) -> TermTrace:
         terms = model.basic_RVs + model.potentials
         densities = model.logp(terms, jacobian=False, sum=False)
         named = [
@@ -24,7 +24,7 @@ class TermTrace(NDArray):
         ]
         return cls(model=model, vars=merged(model.unobserved_value_vars + named), test_point=point)
 
-    def __copy__(self) -> "TermTrace":
+    def __copy__(self) -> TermTrace:
         shapes, dtypes = copy.copy(self.var_shapes), copy.copy(self.var_dtypes)
         return TermTrace(
             None, self.model, self.vars, fn=self.fn, var_shapes=shapes, var_dtypes=dtypes

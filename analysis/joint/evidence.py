@@ -33,7 +33,7 @@ class Evidence:
         return not self.skin and set(ON_MANDIBLE).isdisjoint(map(unsided, names))
 
     @classmethod
-    def of_skull(cls, skull: Skull, match: SkullMatch) -> "Evidence":
+    def of_skull(cls, skull: Skull, match: SkullMatch) -> Evidence:
         seen = "bone" if skull.has_mesh else "markers"
         note = f"The skull model fits the {seen} to {match.misfit_mm:.1f} mm on average."
         if match.misfit_mm > _POOR_FIT_MM and skull.has_mesh:
@@ -45,7 +45,7 @@ class Evidence:
         bone = match.on_bone + match.at_markers
         return cls(match.overlay.pose, bone, skull=skull, notes=(note,))
 
-    def with_face(self, scan: FaceScan, match: FaceMatch) -> "Evidence":
+    def with_face(self, scan: FaceScan, match: FaceMatch) -> Evidence:
         notes = [
             *scan.notes,
             f"The face model fits the skin to {match.misfit_mm:.1f} mm on average.",

@@ -25,7 +25,7 @@ class Placing:
     reference: np.ndarray
 
     @classmethod
-    def upright(cls, face_model: FaceModel) -> "Placing":
+    def upright(cls, face_model: FaceModel) -> Placing:
         pose = face_model.anatomical_pose
         return cls(pose.inverse.apply(HEAD_CENTRE), pose.matrix)
 

@@ -44,7 +44,7 @@ class Pair:
         skull: np.ndarray,
         pose: Pose,
         placing: Placing,
-    ) -> "Pair":
+    ) -> Pair:
         """`pose` lays the model's skull with the coefficients `skull` over the result's."""
         if not state.can_be_pooled:
             problem = (
@@ -68,7 +68,7 @@ class Pair:
             np.savez(draft, allow_pickle=False, facts=facts, **arrays)
 
     @classmethod
-    def load(cls, path: Path) -> "Pair":
+    def load(cls, path: Path) -> Pair:
         with np.load(path) as kept:
             arrays = {name: kept[name] for name in _ARRAYS}
             facts = json.loads(kept["facts"].item())

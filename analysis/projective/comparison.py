@@ -173,7 +173,7 @@ def _as_quaternions(delta: Change, shapes: Shapes) -> np.ndarray:
         changes[rows] = given if given.shape[-1] != 3 else np.insert(given, 3, 1, axis=-1)
     except InputError:
         raise
-    except (IndexError, ValueError):
+    except IndexError, ValueError:
         changes[:] = np.nan
     if not (np.isfinite(changes).all() and changes.any(axis=1).all()):
         raise InputError(f"delta needs 3 or 4 numbers for each of {', '.join(shapes.landmarks)}")

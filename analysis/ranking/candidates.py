@@ -26,21 +26,21 @@ class Rows(NamedTuple):
     covariances: Sequence[np.ndarray] = ()
 
     @classmethod
-    def left_out(cls, forms: Forms, name: str, why: str) -> "Rows":
+    def left_out(cls, forms: Forms, name: str, why: str) -> Rows:
         nothing = np.zeros((1, len(forms.axes)), np.float32)
         return cls([name], [""], np.full(1, np.nan), [why], nothing, np.full(1, LEFT_OUT))
 
     @classmethod
     def of_fit(
         cls, forms: Forms, name: str, fit: Fit, source: str, note: str, components: int
-    ) -> "Rows":
+    ) -> Rows:
         mean = (fit.mean @ forms.axes).astype(np.float32)[None]
         covariance = _leading(forms, fit.covariance, components)
         facts = [name], [source], np.array([fit.misfit_mm]), [note]
         return cls(*facts, mean, np.ones(1, int), [covariance])
 
     @classmethod
-    def of_coefficients(cls, forms: Forms, names: Sequence[str], alpha: np.ndarray) -> "Rows":
+    def of_coefficients(cls, forms: Forms, names: Sequence[str], alpha: np.ndarray) -> Rows:
         """Each as a flawless scan would show it: the coefficients also tell of the vault."""
         most = forms.face_model.n_components
         if alpha.ndim != 2 or not len(alpha) or not 0 < alpha.shape[1] <= most:
@@ -70,7 +70,7 @@ class Candidates:
     which: np.ndarray  # each one's covariance, or `LEFT_OUT`
 
     @classmethod
-    def of_rows(cls, forms: Forms, parts: Sequence[Rows], components: int) -> "Candidates":
+    def of_rows(cls, forms: Forms, parts: Sequence[Rows], components: int) -> Candidates:
         covariances, which = [_leading(forms, forms.skin.whole_covariance, components)], []
         for part in parts:
             which.append(np.where(part.which > 0, part.which + len(covariances) - 1, part.which))

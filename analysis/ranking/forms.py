@@ -32,7 +32,7 @@ class Forms:
 
     @staticmethod
     @lru_cache(maxsize=1)
-    def of(face_model: FaceModel) -> "Forms":
+    def of(face_model: FaceModel) -> Forms:
         upright = face_model.anatomical_pose.apply(face_model.mean)
         points = over_the_face(upright, face_model.outer_vertices.astype(int))
         field = Discrepancy.on(face_model)
@@ -68,7 +68,7 @@ class Forms:
         """How the form changes with each coefficient of other `shapes` on the face model's mesh."""
         return self._reading @ shapes.basis[self.points].reshape(-1, shapes.n_components)
 
-    def is_like(self, other: "Forms") -> bool:
+    def is_like(self, other: Forms) -> bool:
         return (
             self.face_model.checksum == other.face_model.checksum
             and np.array_equal(self.points, other.points)

@@ -23,14 +23,14 @@ class Posterior:
     variances: np.ndarray  # (estimate, axis)
 
     @classmethod
-    def of_faces(cls, faces: Faces, forms: Forms, components: int) -> "Posterior":
+    def of_faces(cls, faces: Faces, forms: Forms, components: int) -> Posterior:
         slopes = forms.slopes(faces.shapes)[:components]
         # A model with fewer components, or with no discrepancy, says nothing of those.
         unsaid, axes = np.linalg.eigh(np.eye(components) - slopes @ slopes.T)
         return cls.of_draws(faces.alpha @ slopes.T, (axes * unsaid.clip(0)) @ axes.T)
 
     @classmethod
-    def of_draws(cls, draws: np.ndarray, unsaid: np.ndarray) -> "Posterior":
+    def of_draws(cls, draws: np.ndarray, unsaid: np.ndarray) -> Posterior:
         """From rows in the chains' order. `unsaid` is a covariance that they leave out.
 
         By chance, a sample's narrowest axes are too narrow, and would pass for knowledge. So each
@@ -52,7 +52,7 @@ class Posterior:
         variances = np.maximum(variances + found - found[0], variances / 2)
         return cls(mean, axes, variances.clip(*_VARIANCES))
 
-    def alone(self) -> "Posterior":
+    def alone(self) -> Posterior:
         """Without the rows that give the Monte Carlo error."""
         return Posterior(self.mean[:1], self.axes[:1], self.variances[:1])
 

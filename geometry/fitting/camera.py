@@ -27,7 +27,7 @@ class Camera:
     lens: np.ndarray  # the distance and the stretches, in SDs from the usual
 
     @classmethod
-    def roughly(cls, points: np.ndarray, seen: np.ndarray) -> "Camera":
+    def roughly(cls, points: np.ndarray, seen: np.ndarray) -> Camera:
         """From the affine map that best takes `points` to where they are `seen`."""
         affine = np.linalg.lstsq(np.c_[points - AIM, np.ones(len(points))], seen)[0]
         rows, shift = affine[:3].T, affine[3]
@@ -35,7 +35,7 @@ class Camera:
         return cls(rotation, float(np.vecdot(rows, rotation[:2]).mean()), shift, np.zeros(3))
 
     @classmethod
-    def fitted(cls, points: np.ndarray, seen: np.ndarray) -> tuple["Camera", float]:
+    def fitted(cls, points: np.ndarray, seen: np.ndarray) -> tuple[Camera, float]:
         """The same by least squares, and how many millimetres the median point is then off."""
         camera = cls.roughly(points, seen)
         for _ in range(_STEPS):
@@ -80,7 +80,7 @@ class Camera:
         ]
         return by_point @ self.rotation, np.dstack(by_step)
 
-    def stepped(self, step: np.ndarray) -> "Camera":
+    def stepped(self, step: np.ndarray) -> Camera:
         rotation = Rotation.from_rotvec(step[:3]).as_matrix() @ self.rotation
         lens = (self.lens + step[6:]).clip(-3, 3)  # or the camera could end up inside the head
         return Camera(rotation, self.scale * np.exp(step[3]), self.shift + step[4:6], lens)

@@ -24,7 +24,7 @@ class Fit:
             raise InputError(f"{UNLIKELY}. Is it an adult's, and at its true size?")
 
     @classmethod
-    def pooled(cls, fits: Sequence["Fit"], weights: Sequence[float]) -> "Fit":
+    def pooled(cls, fits: Sequence[Fit], weights: Sequence[float]) -> Fit:
         """From separate records of one face, each of which counts by its weight."""
         precisions, pulls = _evidence(fits, weights)
         covariance = np.linalg.inv(precisions.sum(axis=0) + np.eye(pulls.shape[1]))

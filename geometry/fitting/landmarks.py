@@ -57,7 +57,7 @@ class Photograph:
     name: str = "photograph"
 
     @classmethod
-    def from_points(cls, points: ArrayLike, name: str = "photograph") -> "Photograph":
+    def from_points(cls, points: ArrayLike, name: str = "photograph") -> Photograph:
         """From 68 rows of x and y, in iBUG's order. y may run up or down."""
         points = np.array(points, float)
         if points.shape != (COUNT, 2):
@@ -83,7 +83,7 @@ class Landmarks:
     is_there: np.ndarray  # whether the model has skin there
 
     @classmethod
-    def on(cls, face_model: FaceModel) -> "Landmarks":
+    def on(cls, face_model: FaceModel) -> Landmarks:
         upright = face_model.anatomical_pose.apply(face_model.mean)
         named = {NAMED[name]: at for name, at in face_model.landmarks.items() if name in NAMED}
         usual = USUAL[list(named)]

@@ -67,7 +67,7 @@ class _View:
     expression: np.ndarray
 
     @classmethod
-    def of(cls, photograph: Photograph, usual: np.ndarray, is_there: np.ndarray) -> "_View":
+    def of(cls, photograph: Photograph, usual: np.ndarray, is_there: np.ndarray) -> _View:
         is_seen = np.isfinite(photograph.points[:, 0]) & is_there
         inner = is_seen & (np.arange(COUNT) >= JAW)
         rough = Camera.roughly(usual[inner], photograph.points[inner])

@@ -37,7 +37,7 @@ class SkullFit:
     uses_jaw: bool = True
 
     @classmethod
-    def anywhere(cls, outside: Outside, template: Template) -> "SkullFit | None":
+    def anywhere(cls, outside: Outside, template: Template) -> SkullFit | None:
         if len(outside) < _MIN_POINTS:
             return None
         return cls._from(outside, template, likely_poses(outside, template, _CANDIDATES), {})
@@ -50,7 +50,7 @@ class SkullFit:
         template: Template,
         frame: Pose,
         marked: Mapping[str, np.ndarray],
-    ) -> "SkullFit | None":
+    ) -> SkullFit | None:
         """It is made in the markers' anatomical `frame`, so the mesh's own pose changes nothing."""
         upright = frame.inverse.apply
         outside = Outside.of_mesh(upright(vertices), triangles, np.array(HEAD_CENTRE), REACH_MM)
@@ -67,7 +67,7 @@ class SkullFit:
         template: Template,
         starts: list[Pose],
         marked: Mapping[str, np.ndarray],
-    ) -> "SkullFit":
+    ) -> SkullFit:
         few, mean = outside.thinned(8.0), np.zeros(template.n_components)
         fits = [cls(template, outside, mean, pose) for pose in starts]
         fit = _best(fit._settled(few, ROUGH_MM, marked) for fit in fits)
@@ -76,10 +76,10 @@ class SkullFit:
             fit = _best(fit._settled(few, ROUGH_MM[1:], marked) for fit in opened)
         return fit.drawn_to(marked)
 
-    def drawn_to(self, marked: Mapping[str, np.ndarray]) -> "SkullFit":
+    def drawn_to(self, marked: Mapping[str, np.ndarray]) -> SkullFit:
         return self._settled(self.outside.thinned(4.5), _FINE_MM, marked)
 
-    def without_jaw(self, marked: Mapping[str, np.ndarray]) -> "SkullFit":
+    def without_jaw(self, marked: Mapping[str, np.ndarray]) -> SkullFit:
         """Fitted again to the cranium alone, so that the jaw is only the model's guess."""
         afresh = replace(self, alpha=0 * self.alpha, uses_jaw=False)
         return afresh._settled(self.outside.thinned(8.0), ROUGH_MM, marked).drawn_to(marked)
@@ -136,13 +136,13 @@ class SkullFit:
         """In the anatomical frame."""
         return {name: self.model.points[at] for name, at in self.template.landmarks.items()}
 
-    def _opened(self, degrees: float) -> "SkullFit":
+    def _opened(self, degrees: float) -> SkullFit:
         jaw = np.r_[np.zeros(JAW_MODES - 1), degrees / JAW_OPENING_DEGREES]
         return replace(self, alpha=np.r_[self.alpha[:-JAW_MODES], jaw])
 
     def _settled(
         self, targets: Outside, reaches: Iterable[float], marked: Mapping[str, np.ndarray]
-    ) -> "SkullFit":
+    ) -> SkullFit:
         template, centre = self.template, self.pose.apply(HEAD_CENTRE)
         usable = np.flatnonzero(template.is_trusted & self.is_used)
         targets = targets.at(np.linalg.norm(targets.points - centre, axis=1) < REACH_MM)

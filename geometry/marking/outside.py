@@ -30,7 +30,7 @@ class Outside:
     @classmethod
     def of_mesh(
         cls, vertices: np.ndarray, triangles: np.ndarray, centre: np.ndarray, radius_mm: float
-    ) -> "Outside":
+    ) -> Outside:
         """What can be seen of the mesh within `radius_mm` of `centre`."""
         pixels = int(2 * radius_mm / PIXEL_MM)
         if len(vertices) > _MANY_VERTICES:
@@ -58,30 +58,30 @@ class Outside:
         return cls(points + centre, unit(normals)).at(np.bincount(planes)[planes] < _FLAT_POINTS)
 
     @classmethod
-    def empty(cls) -> "Outside":
+    def empty(cls) -> Outside:
         return cls(np.empty((0, 3)), np.empty((0, 3)))
 
     def __len__(self) -> int:
         return len(self.points)
 
-    def __add__(self, other: "Outside") -> "Outside":
+    def __add__(self, other: Outside) -> Outside:
         return Outside(
             np.vstack([self.points, other.points]), np.vstack([self.normals, other.normals])
         )
 
-    def at(self, rows: np.ndarray) -> "Outside":
+    def at(self, rows: np.ndarray) -> Outside:
         return Outside(self.points[rows], self.normals[rows])
 
-    def moved(self, pose: Pose) -> "Outside":
+    def moved(self, pose: Pose) -> Outside:
         return Outside(pose.apply(self.points), pose.turn(self.normals))
 
-    def thinned(self, spacing_mm: float) -> "Outside":
+    def thinned(self, spacing_mm: float) -> Outside:
         """About one point to a cell of that size, in random order."""
         order = np.random.default_rng(0).permutation(len(self))
         _, first = np.unique(cell_numbers(self.points[order], spacing_mm), return_index=True)
         return self.at(order[np.sort(first)])
 
-    def nearest(self, other: "Outside", within_mm: float = np.inf) -> tuple[np.ndarray, np.ndarray]:
+    def nearest(self, other: Outside, within_mm: float = np.inf) -> tuple[np.ndarray, np.ndarray]:
         """For each of the `other` points, how far off our nearest like one is, and its row.
 
         Points are alike if they face the same way. With none in reach, the distance is infinite.

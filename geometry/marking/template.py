@@ -34,7 +34,7 @@ class Template(ShapeModel):
     landmarks: Mapping[str, int] = field(repr=False)
 
     @classmethod
-    def of(cls, model: SkullModel) -> "Template":
+    def of(cls, model: SkullModel) -> Template:
         mean, marked = model.mean, np.array(list(model.landmarks.values()))
         normals = vertex_normals(mean, model.triangles)
         is_outer = _is_in_sight(mean, model.triangles, normals)

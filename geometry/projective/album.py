@@ -25,7 +25,7 @@ class View:
     slopes: np.ndarray  # of those, in the face's points
 
     @classmethod
-    def of(cls, face: np.ndarray, pixels: np.ndarray) -> "View":
+    def of(cls, face: np.ndarray, pixels: np.ndarray) -> View:
         """`face` is in the anatomical frame. A landmark that the picture lacks is NaN."""
         is_seen = np.isfinite(pixels).all(axis=1)
         face_seen, pixels = face[is_seen], pixels[is_seen]

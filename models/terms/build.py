@@ -72,7 +72,7 @@ def _geometry(face: Face, penalty: Penalty | None, offsets: TensorVariable) -> G
         return pose_matrices(*np.split(x[:, :POSE] * _POSE_SDS, 2, axis=1), *placing)
 
     def measure(x: np.ndarray) -> np.ndarray:
-        return tamed(np.array([*map(function, x[:, POSE:].copy(), poses(x))]))
+        return tamed(np.array([*map(function, x[:, POSE:].copy(), poses(x), strict=True)]))
 
     def skin(x: np.ndarray) -> np.ndarray:
         if soft is None:

@@ -120,7 +120,7 @@ class _StandIn:
     penalty: Penalty | None
     targets: np.ndarray  # the fullness at which each chain's spring is slack
 
-    def fitted(self, geometry: Geometry, x: np.ndarray) -> "_StandIn":
+    def fitted(self, geometry: Geometry, x: np.ndarray) -> _StandIn:
         skin = regress(x, geometry.near_bone(x))[0].astype(np.float32)
         return replace(self, lines=regress(x, geometry.measure(x))[0], skin=skin)
 

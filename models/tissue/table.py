@@ -31,7 +31,7 @@ class TissueTable:
     files: Mapping[str, str] = field(default_factory=dict, repr=False)  # names, and their SHA-256
 
     @classmethod
-    def of(cls, components: Mapping[str, np.ndarray], sites: Iterable[str]) -> "TissueTable":
+    def of(cls, components: Mapping[str, np.ndarray], sites: Iterable[str]) -> TissueTable:
         """From rows of (weight, mean, SD). Sites without any take the published figures."""
         sites, known = tuple(sites), _PUBLISHED | dict(components)
         if unknown := [site for site in sites if unsided(site) not in _PUBLISHED]:
@@ -57,7 +57,7 @@ class TissueTable:
         """The sites that have several components."""
         return tuple(np.compress((self.weights > 0).sum(axis=1) > 1, self.sites).tolist())
 
-    def at(self, sites: Iterable[str]) -> "TissueTable":
+    def at(self, sites: Iterable[str]) -> TissueTable:
         """The table of `sites`, in their order."""
         rows = dict(zip(self.sites, np.dstack([self.weights, self.means, self.sds]), strict=True))
         table = TissueTable.of(rows, sites)
@@ -65,7 +65,7 @@ class TissueTable:
 
     def of_person(
         self, person: Person, error_mm: float | np.ndarray = 0
-    ) -> tuple["TissueTable", np.ndarray]:
+    ) -> tuple[TissueTable, np.ndarray]:
         """The table for `person`, with an error in each depth, and its scores' correlation."""
         log_mean, log_sd = log_moments(self.mean, self.sd)
         shift, covariance = self.population.log_depths(self.sites, log_sd, person.covariates())

@@ -53,7 +53,9 @@ def test_the_ratio_is_posterior_over_population_averaged_over_the_candidate(temp
         ratios -= multivariate_normal.logpdf(forms, np.zeros(4))
         return logsumexp(tempering * ratios)
 
-    expected = np.array([*map(mean_evidence, means, doubts)]) - mean_evidence([0] * 4, np.eye(4))
+    expected = np.array([*map(mean_evidence, means, doubts, strict=True)]) - mean_evidence(
+        [0] * 4, np.eye(4)
+    )
     found = log_scores(posterior, means, doubts, np.arange(2), Scoring(tempering=tempering))
     assert found[0] == pytest.approx(expected, abs=0.02)
 

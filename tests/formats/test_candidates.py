@@ -65,9 +65,7 @@ def test_real_landmarks_fit_as_closely_as_their_error_is_assumed(shared, ict):
 
 
 def test_the_detector_finds_one_face_and_reports_none_or_several(tmp_path, capfd):
-    pytest.importorskip(
-        "mediapipe", reason="needs the extra photos, and libGL", exc_type=ImportError
-    )
+    pytest.importorskip("ai_edge_litert", reason="needs the extra photos")
     image, turned = skimage.data.astronaut(), Image.Exif()
     turned[274] = 6  # as a phone that is held upright saves it
     Image.fromarray(np.rot90(image)).save(tmp_path / "one.jpg", exif=turned)
@@ -77,9 +75,8 @@ def test_the_detector_finds_one_face_and_reports_none_or_several(tmp_path, capfd
         np.array([(204, 101), (247, 104), (224, 145)]), abs=5
     )
     Image.fromarray(image[::-1, ::-1]).save(tmp_path / "on its head.png")
-    assert np.abs(fs.load_photographs(tmp_path / "on its head.png")[0].points) == pytest.approx(
-        points, abs=2
-    )
+    upside_down = np.abs(fs.load_photographs(tmp_path / "on its head.png")[0].points)
+    assert 512 - upside_down == pytest.approx(points, abs=2)
     for pixels, cause in ((image[300:], "no face"), (np.hstack([image, image]), "2 faces")):
         Image.fromarray(pixels).save(tmp_path / "a.png")
         with pytest.raises(fs.InputError, match=f"a.png: {cause}"):

@@ -2,6 +2,7 @@
 
 from itertools import combinations
 
+import cv2
 import numpy as np
 import pandas as pd
 import pytest
@@ -125,7 +126,6 @@ def test_real_pairs_give_their_known_errors(
     assert found.shows_depth() == (homography > 3)
     assert error_in_space(found.points, known) < 1.5 * in_space
     assert_same_axes(found.fundamental.ravel(), unit(stock.params.ravel()), 2e-3)
-    cv2 = pytest.importorskip("cv2", reason="needs OpenCV, and libGL", exc_type=ImportError)
     theirs = cv2.findFundamentalMat(*pixels, cv2.FM_8POINT)[0]  # in single precision
     assert_same_axes(found.fundamental.ravel(), unit(theirs.ravel()), 1e-4)
 

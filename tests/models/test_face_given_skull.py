@@ -74,7 +74,9 @@ def test_a_prior_for_some_sites_keeps_the_rest_and_their_ties(skull, face_model,
     point = point_of(model, result)
     table, correlation = fs.tissue_table(model.coords["site"]).of_person(fs.Person(), 0.6)
     mu, sigma = log_moments(table.mean, table.sd)
-    each = dict(zip(table.sites, map(stats.lognorm, sigma, 0 * mu, np.exp(mu)), strict=True))
+    each = dict(
+        zip(table.sites, map(stats.lognorm, sigma, 0 * mu, np.exp(mu), strict=True), strict=True)
+    )
     each |= dict.fromkeys(("go_L", "go_R"), stats.gamma(9, scale=1 / 0.6))
     each |= {"g": stats.norm(5, 1.5), "m": stats.norm(4, 1.5)}
     both = list(zip(each.values(), depths_at(model, point), strict=True))

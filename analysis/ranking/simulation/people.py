@@ -45,7 +45,7 @@ class Depths:
     table: TissueTable
 
     @classmethod
-    def of(cls, paths: Sequence[Path]) -> "Depths":
+    def of(cls, paths: Sequence[Path]) -> Depths:
         people = [
             {site: depth for site, depth in zip(file, row, strict=True) if np.isfinite(depth)}
             for file in map(read_measurements, paths)
@@ -82,7 +82,7 @@ class Head:
         skull_model: SkullModel,
         depths: Depths,
         rng: np.random.Generator,
-    ) -> "Head":
+    ) -> Head:
         skull = skull_model.skull(rng.standard_normal(skull_model.n_components))
         sites = clear_of_the_nose(skull) + vault_markers(skull)
         sites = sites.among(face_model.reached(sites, face_model.anatomical_pose))
