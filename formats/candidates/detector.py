@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageOps
 
-from faceskull.formats.candidates.networks import faces_in, mesh_of
+from faceskull.formats.candidates.networks import meshes_in
 from faceskull.geometry.errors import InputError
 
 IMAGE_TYPES = (".jpg", ".jpeg", ".png")
@@ -26,9 +26,7 @@ _MESH_POINTS = """
 
 def detect_landmarks(path: Path) -> np.ndarray:
     """In pixels, of the one face in a JPEG or PNG."""
-    image = _opened(path)
-    meshes = [mesh for face in faces_in(image) if (mesh := mesh_of(image, face)) is not None]
-    if len(meshes) > 1:
+    if len(meshes := meshes_in(image := _opened(path))) > 1:
         raise InputError(f"{len(meshes)} faces were found in it; crop it to one")
     if not meshes:
         raise InputError("no face was found in it. It must be seen from near the front")

@@ -58,25 +58,24 @@ class _Network:
         return np.asarray(square.resize((self.side, self.side), Image.Resampling.BILINEAR)) / 255
 
 
-def faces_in(image: Image.Image) -> list[Found]:
-    """The surest first, whichever way up the image is."""
-    middle, side, views = complex(*image.size) / 2, max(image.size), []
-    finders = _networks()[:2]
-    squares = [2 * finder.cropped(image, middle, side) - 1 for finder in finders]
-    for quarters in range(4):
-        across = side * 1j**quarters
-        views.append(
-            [
-                _decoded(finder, np.rot90(square, quarters), middle, across)
-                for finder, square in zip(finders, squares, strict=True)
-            ]
-        )
+def meshes_in(image: Image.Image) -> list[np.ndarray]:
+    """The 468 points of each face, in pixels, whichever way up the image is."""
+    middle, side, found = complex(*image.size) / 2, max(image.size), []
+    for finder in _networks()[:2]:
+        square = 2 * finder.cropped(image, middle, side) - 1
+        for quarters in range(4):
+            found += _decoded(finder, np.rot90(square, quarters), middle, side * 1j**quarters)
+    faces: dict[Found, np.ndarray] = {}
     # A face on its head is found too, with less confidence and with landmarks that are wrong.
-    return max(max(views, key=lambda each: sum(own[0].confidence for own in each if own)), key=len)
+    for face in sorted(found, key=lambda face: -face.confidence):
+        is_new = all(abs(face.middle - own.middle) > _ONE_FACE * abs(own.across) for own in faces)
+        if is_new and (mesh := _mesh_of(image, face)) is not None:
+            faces[face] = mesh
+    return list(faces.values())
 
 
-def mesh_of(image: Image.Image, face: Found) -> np.ndarray | None:
-    """Its 468 points, in pixels; or None, if it is no face after all."""
+def _mesh_of(image: Image.Image, face: Found) -> np.ndarray | None:
+    """None, if it is no face after all."""
     network, (_, middle, across) = _networks()[2], face
     for _ in range(_PASSES):  # each takes its crop from the last, so the finder matters little
         points, presence = network(network.cropped(image, middle, _MARGIN * across))

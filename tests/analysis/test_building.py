@@ -16,7 +16,6 @@ from distributed import LocalCluster
 from numpy.testing import assert_allclose, assert_array_equal
 
 import faceskull as fs
-from faceskull.analysis.joint import building
 from faceskull.analysis.joint.pairs import Pair
 from faceskull.inference.series import Series
 
@@ -102,7 +101,7 @@ def test_only_what_is_missing_is_sampled_and_a_failure_is_reported(
             asked.append(skull.draw.alpha)
             raise FloatingPointError("no start")
 
-    monkeypatch.setattr(building, "Series", lambda *_: Failing())
+    monkeypatch.setattr(Series, "for_draws", lambda *_: Failing())
     again = fs.build_joint(face_model, stiff_skulls, 6, folder=folder, cores=1, progressbar=False)
     assert again.left_out == dict.fromkeys(["skull 2", "skull 4"], "FloatingPointError: no start")
     assert_array_equal(

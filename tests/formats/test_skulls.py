@@ -167,7 +167,7 @@ def test_what_is_no_adult_skull_is_refused(bone, head, tmp_path):
         fs.load_skull(
             *write_case(tmp_path, skin, {k: skin.vertices[at] for k, at in on_skin.items()})
         )
-    with pytest.raises(fs.InputError, match=r"about 2\.\d+e\+03 across, which is no skull"):
+    with pytest.raises(fs.InputError, match=r"about 2\d\d0 across, which is no skull"):
         fs.load_skull(write_case(tmp_path, *changed(bone, lambda at: 10 * at))[0])
 
 
