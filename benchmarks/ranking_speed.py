@@ -8,7 +8,7 @@ import trimesh
 from scipy.stats import multivariate_normal
 
 import faceskull as fs
-from faceskull.analysis.ranking.records import fit_person
+from faceskull.analysis.ranking.fitting import fitted_rows
 
 from harness import Bench, bench, header, row, seconds
 
@@ -44,7 +44,7 @@ def main(b: Bench) -> None:
     one = fs.fit_candidates(files["Landmarks"], ict)
     header("Fitting one file", "In a list", "Alone, by fs.fit_candidates")
     for name, path in files.items():
-        calls = partial(fit_person, one.forms, [path]), partial(fs.fit_candidates, path, ict)
+        calls = partial(fitted_rows, one.forms, 50, name, [path]), partial(fs.fit_candidates, path, ict)
         row(name, *map(evaluations, calls))
 
     np.save(b.scratch / "many.npy", alpha := rng.standard_normal((MANY, 100)))

@@ -4,7 +4,7 @@ Every mesh ends in the same search, which sees only its surface. So the fit does
 pose, on the order of its vertices, or on whether those are the model's.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -47,7 +47,8 @@ class SkinFitter:
     def of_scan(self, scan: FaceScan) -> SkinFit:
         if not len(scan.mesh[1]):
             raise InputError("has points but no surface")
-        overlay = FaceMatch.of(self.shapes, self.face_model, scan).overlay
+        without_scalp = replace(scan, hair=True)  # which is not compared
+        overlay = FaceMatch.of(self.shapes, self.face_model, without_scalp).overlay
         return self._settled(*scan.mesh, overlay.alpha, overlay.pose)
 
     def in_correspondence(self, vertices: np.ndarray, triangles: np.ndarray) -> SkinFit | None:
