@@ -35,6 +35,8 @@ def sensitivity(result: xr.DataTree, skin: Skin) -> pd.DataFrame:
     def psense(logp: np.ndarray) -> np.ndarray:
         groups = {"posterior": posterior, "log_likelihood": xr.Dataset({"term": (_DIMS, logp)})}
         with warnings.catch_warnings(action="ignore", category=FutureWarning):  # ArviZ's own
+            # A term with a long tail gives a rough value, and `noise` shows how rough.
+            warnings.filterwarnings("ignore", "Estimated shape parameter of Pareto")
             found = arviz_stats.psense(xr.DataTree.from_dict(groups), group="likelihood")
         return found["height"].values
 
