@@ -1,6 +1,7 @@
 """Samples of landmarks: in space, or in two or more photographs of each observation."""
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from os import PathLike
@@ -220,4 +221,4 @@ def _stacked(
 
 
 def _key(name: str) -> str:
-    return spelling(name.strip().removesuffix(".0"))
+    return spelling(unicodedata.normalize("NFKC", name).strip().removesuffix(".0"))

@@ -45,7 +45,8 @@ def marginals(table: pd.DataFrame, resampled: np.ndarray) -> Picture:
             axes.hist(draws, 50, range=ends, color=BAND)
             axes.axvline(0, color="k", ls=":", lw=0.8)
             colour = _RED if excludes_zero(table).iloc[at] else INK
-            axes.plot(table.iloc[at][["low", "high"]], [0, 0], "|-", color=colour, clip_on=False)
+            below = -0.12 * axes.get_ylim()[1]
+            axes.plot(table.iloc[at][["low", "high"]], [below, below], "|-", color=colour)
             axes.set_yticks([])
             axes.locator_params("x", nbins=4)
             axes.spines[["top", "right", "left"]].set_visible(False)
