@@ -97,6 +97,8 @@ def compare(
             if found.resampled is not None:
                 pictures["marginals"] = found.plot_marginals()
             _save(pictures, plots)
+            if found.resampled is None:  # it would tell of another comparison
+                (plots / "marginals.png").unlink(missing_ok=True)
         fs.projective.save(found, out)
     typer.echo(f"{found}\nWrote {out}")
 
@@ -133,7 +135,7 @@ def check(
         from dataclasses import replace
 
         _check_outputs(out, plots, [posterior, photographs])
-        sample, result = fs.projective.load_observations(photographs), fs.load_result(posterior)
+        result, sample = fs.load_result(posterior), fs.projective.load_observations(photographs)
         found = fs.projective.check(
             result,
             sample,

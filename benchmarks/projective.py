@@ -53,8 +53,8 @@ def rejections(
     return [100 * counts[method] / runs for method in methods]
 
 
-def _photographed(rng: np.random.Generator, face: np.ndarray, n: int, noise: float) -> np.ndarray:
-    return photographed(face, n, rng, noise)
+def _photographed(rng: np.random.Generator, face: np.ndarray, n: int, noise: float) -> object:
+    return fs.projective.Observations.of(photographed(face, n, rng, noise), TEN)
 
 
 def main(b: Bench) -> None:

@@ -44,7 +44,10 @@ def main(b: Bench) -> None:
     one = fs.fit_candidates(files["Landmarks"], ict)
     header("Fitting one file", "In a list", "Alone, by fs.fit_candidates")
     for name, path in files.items():
-        calls = partial(fitted_rows, one.forms, 50, name, [path]), partial(fs.fit_candidates, path, ict)
+        calls = (
+            partial(fitted_rows, one.forms, 50, name, [path]),
+            partial(fs.fit_candidates, path, ict),
+        )
         row(name, *map(evaluations, calls))
 
     np.save(b.scratch / "many.npy", alpha := rng.standard_normal((MANY, 100)))

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import pandas as pd
 from numpy.typing import ArrayLike
 
 from faceskull.formats.points import is_point_file, read_points
@@ -22,9 +23,9 @@ DRAWS = (
     "Use credible_band for two results, or check for a result and photographs"
 )
 _HEADINGS = {
-    "observation": ("observation", "obs", "pair"),
-    "subject": ("subject", "specimen", "individual", "person"),
-    "view": ("view", "photograph", "photo", "image"),
+    "observation": ("observation", "obs", "pair", "session"),
+    "subject": ("subject", "specimen", "individual", "person", "id"),
+    "view": ("view", "photograph", "photo", "image", "camera"),
     "landmark": ("landmark", "point", "name", "label", "marker", "lm"),
     "x": ("x", "u"),
     "y": ("y", "v"),
@@ -51,7 +52,8 @@ class Observations:
         source: str = "the sample",
     ) -> Observations:
         """From an array for each observation. Landmarks are numbered from 1, unless named."""
-        if {"chain", "draw"} & set(getattr(points, "dims", ())) or hasattr(points, "children"):
+        labelled = {*getattr(points, "dims", ()), *getattr(points, "coords", ())}
+        if {"chain", "draw"} & labelled or hasattr(points, "children"):
             raise InputError(DRAWS)
         arrays = [np.array(one, float) for one in points]
         if not arrays or any(
@@ -87,7 +89,7 @@ class Observations:
         return replace(self, landmarks=[self.landmarks[at] for at in rows], points=points)
 
 
-type Sample = Observations | str | PathLike[str] | Iterable[ArrayLike]
+type Sample = Observations | str | PathLike[str] | pd.DataFrame | Iterable[ArrayLike]
 
 
 class _Mark(NamedTuple):
@@ -97,10 +99,20 @@ class _Mark(NamedTuple):
     group: str = ""
 
 
+def not_among(names: Iterable[str], landmarks: Iterable[str]) -> list[str]:
+    known = set(map(_key, landmarks))
+    return [name for name in names if _key(name) not in known]
+
+
+def natural_order(name: str) -> str:
+    """A key that puts 2 before 10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(12), _key(name))
+
+
 def rows_of(wanted: Iterable[object], landmarks: Sequence[str]) -> list[int]:
     known = {_key(name): at for at, name in enumerate(landmarks)}
     names = [str(name) for name in wanted]
-    if unknown := [name for name in names if _key(name) not in known]:
+    if unknown := not_among(names, landmarks):
         raise InputError(f"has no landmark {', '.join(unknown)}")
     if len(rows := [known[_key(name)] for name in names]) != len(set(rows)):
         raise InputError(f"a landmark is named twice in {', '.join(names)}")
@@ -110,6 +122,9 @@ def rows_of(wanted: Iterable[object], landmarks: Sequence[str]) -> list[int]:
 def as_observations(sample: Sample, source: str) -> Observations:
     if isinstance(sample, str | PathLike):
         return load_observations(sample)
+    if isinstance(sample, pd.DataFrame):
+        with blaming(source):
+            return _gathered(list(_of_table(sample.to_csv(), "")), source)
     return sample if isinstance(sample, Observations) else Observations.of(sample, None, source)
 
 
@@ -127,17 +142,16 @@ def load_groups(path: str | PathLike[str], by: str) -> dict[str, Observations]:
             raise InputError(DRAWS)
         if marks is None:
             is_tps = path.suffix.lower() == ".tps"
-            marks = list(_of_tps(path) if is_tps else _of_table(path, by.lower()))
-        if not marks:
-            raise InputError("has no landmarks")
-        groups: dict[str, list[_Mark]] = {}
+            marks = list(_of_tps(path) if is_tps else _of_table(read_text(path), by.lower()))
+        groups: dict[str, list[_Mark]] = {} if marks else {"": []}
         for mark in marks:
             groups.setdefault(spelling(mark.group), []).append(mark)
-        if by and "" in groups:
+        if by and groups.get(""):
             raise InputError(f"{groups[''][0].point.place} has no {by}")
+        named = {own[0].group if own else "": own for own in groups.values()}
         return {
-            own[0].group: _gathered(own, f"{path} ({own[0].group})" if by else str(path))
-            for own in groups.values()
+            name: _gathered(own, f"{path} ({name})" if by else str(path))
+            for name, own in named.items()
         }
 
 
@@ -145,7 +159,7 @@ def _of_folder(folder: Path) -> Iterator[_Mark]:
     with blaming(folder):
         paths = sorted(folder.iterdir())
     for path in paths:
-        if is_point_file(path) and path.name[0] != ".":
+        if is_point_file(path) and not path.name.lower().startswith((".", "readme")):
             yield from (_Mark(path.name, "", point) for point in read_points(path).points)
 
 
@@ -154,7 +168,7 @@ def _of_tps(path: Path) -> Iterator[_Mark]:
         yield from (_Mark(str(number), "", point) for point in specimen.points)
 
 
-def _of_table(path: Path, by: str) -> Iterator[_Mark]:
+def _of_table(text: str, by: str) -> Iterator[_Mark]:
     def columns(header: list[str]) -> list[str]:
         header[:] = map(without_pixels, header)
         for ours, names in _HEADINGS.items():
@@ -168,7 +182,7 @@ def _of_table(path: Path, by: str) -> Iterator[_Mark]:
             raise InputError(f"has no column {by}")
         return [name for name in (*_HEADINGS, by) if name and name in header]
 
-    if (rows := columns_in(read_text(path), columns)) is None:
+    if (rows := columns_in(text, columns)) is None:
         raise InputError(f"expected a text table with the header {_LAYOUT}")
     for line, cells in rows:
         place, axes = f"line {line}", "xyz" if cells.get("z") or "view" not in cells else "xy"
@@ -184,22 +198,23 @@ def _of_table(path: Path, by: str) -> Iterator[_Mark]:
 
 
 def _gathered(marks: list[_Mark], source: str) -> Observations:
+    if not marks:
+        raise InputError("has no landmarks")
     labels: dict[str, str] = {}
     seen: dict[str, dict[str, dict[str, np.ndarray | None]]] = {}
     for name, view, point, _ in marks:
         labels.setdefault(key := _key(point.name), point.name)
-        own = seen.setdefault(name, {}).setdefault(view, {})
+        own = seen.setdefault(name, {}).setdefault(view.lower(), {})
         if key in own:
             raise InputError(
                 f"observation {name} has landmark {point.name} twice, again at {point.place}. "
-                f"The columns are {_LAYOUT}"
+                f"Is a column missing? They are {_LAYOUT}"
             )
         own[key] = point.position
     # Numbered landmarks have an order of their own, whatever that of the rows.
-    numbered = [re.fullmatch(r"(\D*)(\d+)", key) for key in labels]
     order = list(labels)
-    if len({found and found[1] for found in numbered}) == 1 and numbered[0]:
-        order.sort(key=lambda key: int(re.sub(r"\D", "", key)))
+    if len({re.sub(r"\d+$", "", key) for key in order}) == 1:
+        order.sort(key=natural_order)
     points = [_stacked(name, views, order) for name, views in seen.items()]
     return Observations(list(seen), [labels[key] for key in order], points, source)
 
@@ -221,4 +236,5 @@ def _stacked(
 
 
 def _key(name: str) -> str:
-    return spelling(unicodedata.normalize("NFKC", name).strip().removesuffix(".0"))
+    name = spelling(unicodedata.normalize("NFKC", name).strip().removesuffix(".0"))
+    return re.sub(r"(?<=[a-z])_|_(?=[a-z])", "", name)

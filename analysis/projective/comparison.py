@@ -44,9 +44,12 @@ class Comparison(Answer):
     resampled: np.ndarray | None  # the bootstrap's D, (resample, coordinate)
     failed_resamples: int
     covariance: np.ndarray  # of D
+    delta: dict[str, list[float]] | None  # the change that was tested for, as quaternions
 
     def facts(self) -> dict[str, Any]:
         return super().facts() | {
+            "samples": self.shapes.names,
+            "delta": self.delta,
             "method": self.method,
             "statistic": self.statistic,
             "frame_score": self.shapes.score,
@@ -65,7 +68,7 @@ class Comparison(Answer):
 
         if self.resampled is None:
             raise InputError(f"the method {self.method} has no bootstrap")
-        return plots.marginals(self.intervals, self.resampled)
+        return plots.marginals(self.intervals, self.resampled, self.verdict)
 
     def plot_points(self) -> "Picture":
         """Every observation's points, under the projective map that lays them on the others'."""
@@ -75,14 +78,16 @@ class Comparison(Answer):
 
     @property
     def _title(self) -> str:
-        return f"Simultaneous {1 - self.alpha:.4g} intervals for the change in mean shape"
+        change = "the change in mean shape" + ", beyond delta" * bool(self.delta)
+        return f"Simultaneous {1 - self.alpha:.4g} intervals for {change}"
 
     def __repr__(self) -> str:
-        sizes = " and ".join(str(len(sample)) for sample in self.shapes.samples)
+        named = zip(self.shapes.names, self.shapes.samples, strict=True)
+        sizes = " and ".join(f"{len(sample)} of {name}" for name, sample in named)
         table = f"{self._title} (* excludes 0)\n\n{as_in_the_paper(self.intervals)}"
         return self._told(
             table * (self.reject is not None),
-            f"Observations: {sizes}. Method: {self.method}. Statistic: {self.statistic:.4g}",
+            f"Observations: {sizes}\nMethod: {self.method}. Statistic: {self.statistic:.4g}",
             f"Frame: {', '.join(self.frame)} (score {self.shapes.score:.3g})",
         )
 
@@ -110,14 +115,17 @@ def compare(
         raise InputError(f"the method must be one of {', '.join(METHODS)}")
     if not (0 < alpha < 1 and 1 / alpha - 1 <= resamples <= MAX_RESAMPLES):
         raise InputError(f"alpha must be in (0, 1), and resamples 1 / alpha to {MAX_RESAMPLES:,}")
+    if delta is not None and isinstance(frame, str) and frame == "best":
+        raise InputError("a delta belongs to one frame, so name the five landmarks of that too")
     samples = as_observations(first, "sample 1"), as_observations(second, "sample 2")
     for sample in samples:
         if len(sample) < 2:
             raise InputError(f"{sample.source}: has only observation {sample.names[0]}; it needs 2")
     shapes = shapes_of(*samples, frame=frame, noise=noise, robust=robust)
     one, two = shapes.groups
-    both = np.concatenate([one, product(two, _as_quaternions(delta, shapes))])
-    test = TwoSamples(both, len(one), alpha, resamples, np.random.default_rng(seed))
+    changes = _as_quaternions(delta, shapes)
+    both = np.concatenate([one, product(two, changes)])
+    test = TwoSamples(both, len(one), alpha, int(resamples), np.random.default_rng(seed))
     sources = [sample.source for sample in samples]
     with blaming(" and ".join(sources)):
         _require_a_difference(test, shapes)
@@ -142,6 +150,7 @@ def compare(
         outcome.resampled,
         outcome.failed,
         test.covariances.sum(axis=0),
+        None if delta is None else dict(zip(shapes.landmarks, changes.tolist(), strict=True)),
     )
 
 

@@ -31,7 +31,7 @@ def intervals(table: pd.DataFrame, title: str) -> Picture:
     return figure
 
 
-def marginals(table: pd.DataFrame, resampled: np.ndarray) -> Picture:
+def marginals(table: pd.DataFrame, resampled: np.ndarray, verdict: str) -> Picture:
     names = table.index.unique("landmark")
     scores = (table["difference"].abs() / table["se"]).fillna(0).to_numpy().reshape(-1, 3)
     shown = np.sort(np.argsort(-scores.max(axis=1))[:_MARGINALS])
@@ -52,7 +52,7 @@ def marginals(table: pd.DataFrame, resampled: np.ndarray) -> Picture:
             axes.spines[["top", "right", "left"]].set_visible(False)
     for axes, axis in zip(grid[-1], "xyz", strict=True):
         axes.set_xlabel(axis)
-    figure.suptitle("Bootstrap marginals of the change, over its simultaneous intervals", size=10)
+    figure.suptitle(f"Bootstrap marginals, over the simultaneous intervals: {verdict}", size=10)
     return figure
 
 
@@ -64,8 +64,8 @@ def points(shapes: Shapes) -> Picture:
     groups = np.split(laid, np.cumsum([len(sample) for sample in shapes.samples])[:-1])
     names, reach = shapes.samples[0].landmarks, 1.2 * np.abs(middle).max()
     for axes, across in zip(figure.subplots(1, 2), (0, 2), strict=True):
-        for number, (own, colour) in enumerate(zip(groups, (INK, _ORANGE), strict=False), start=1):
-            options = {"c": colour, "alpha": 0.6, "lw": 0, "label": f"sample {number}"}
+        for name, own, colour in zip(shapes.names, groups, (INK, _ORANGE), strict=False):
+            options = {"c": colour, "alpha": 0.6, "lw": 0, "label": " " + name.replace("$", r"\$")}
             axes.scatter(own[..., across], own[..., 1], 9, **options)
         ring = {"facecolors": "none", "edgecolors": "k", "lw": 0.6, "label": "frame"}
         axes.scatter(*middle[shapes.rows][:, [across, 1]].T, 160, **ring)
@@ -78,15 +78,19 @@ def points(shapes: Shapes) -> Picture:
     return figure
 
 
-def distances(real: float, replicated: np.ndarray, verdict: str) -> Picture:
+def distances(real: float, replicated: np.ndarray, alpha: float, verdict: str) -> Picture:
     figure = Picture((7, 3), 100, layout="constrained")
     axes = figure.subplots()
-    axes.hist(replicated, 40, color=BAND, label="the skull's faces, photographed alike")
-    axes.axvline(real, color=_RED, label="these photographs")
+    if len(replicated):
+        end = 1.5 * np.quantile(replicated, 0.99)  # a few lie very far out
+        label = "the skull's faces, photographed alike"
+        axes.hist(replicated.clip(max=end), 40, color=BAND, label=label)
+        axes.axvline(np.quantile(replicated, 1 - alpha), color="k", ls=":", label="the limit")
+        axes.axvline(min(real, end), color=_RED, label=f"these photographs: {real:.1f}")
+        figure.legend(loc="outside lower center", ncols=3, frameon=False, fontsize=8)
     axes.set(xlabel="Mahalanobis distance of the mean projective shape", yticks=[])
     axes.set_title(f"Posterior predictive check: {verdict}", size=10)
     axes.spines[["top", "right", "left"]].set_visible(False)
-    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=8)
     return figure
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -9,13 +10,13 @@ from threadpoolctl import threadpool_limits
 
 from faceskull.analysis.projective.answers import Answer, table_of, without_folders
 from faceskull.analysis.projective.posterior import Drawn, homogeneous, simultaneous
-from faceskull.analysis.projective.space import in_space
+from faceskull.analysis.projective.space import copies_in, noise_in, require_noise, without_depth
 from faceskull.formats.observations import Observations, Sample, as_observations
 from faceskull.geometry.errors import InputError, blaming
 from faceskull.geometry.projective.album import Album, View
 from faceskull.geometry.projective.frames import coordinates
 from faceskull.geometry.projective.means import change
-from faceskull.geometry.projective.reconstruction import NOISE
+from faceskull.geometry.projective.reconstruction import NOISE, reconstruct
 from faceskull.geometry.projective.two_views import MIN_MATCHES
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ if TYPE_CHECKING:
 NAMED_MM, NUMBERED_MM = 0.5, 1.0
 MIN_DRAWS, MAX_REPLICATES = 100, 20_000
 _STATED = 3  # the stated noise counts as so many measured errors
+_MAX_NOISE_MM = 1.75
 _CAUTION = (
     "This is a lead, never an identification. Most strangers suit a skull's posterior too, and "
     "the posterior can be too narrow for its own person, so neither answer rules anyone in or out."
@@ -54,7 +56,7 @@ class Check(Answer):
     def plot_distances(self) -> "Picture":
         from faceskull.analysis.projective import plots
 
-        return plots.distances(self.distance, self.replicated, self.verdict)
+        return plots.distances(self.distance, self.replicated, self.alpha, self.verdict)
 
     def __repr__(self) -> str:
         return self._told(
@@ -110,14 +112,15 @@ def check_drawn(
     if lasting_mm is None:
         lasting_mm = NUMBERED_MM if drawn.landmarks[0][-1].isdigit() else NAMED_MM
     sample, rows = sample.only(drawn.landmarks), drawn.frame("best")
-    real = in_space(sample, noise)
+    doubts = _doubts(sample, noise)
     notes = [f"Not used, as no fixed points of the face: {', '.join(drawn.unknown)}."]
-    notes = [*real.doubts, *real.notes, *notes * bool(drawn.unknown)]
+    notes *= bool(drawn.unknown)
     landmarks = np.delete(drawn.landmarks, rows).tolist()
     found, low, high = np.full((3, len(landmarks), 3), np.nan)
     distance, others, p_value = np.nan, np.empty(0), None
-    if not real.doubts:
-        album = _album(sample, drawn.points.mean(axis=0))
+    if not doubts:
+        album, strays = _album(sample, drawn.points.mean(axis=0))
+        notes += strays
         faces = drawn.points[np.arange(replicates) * len(drawn.points) // replicates]
         faces = faces + lasting_mm * rng.standard_normal(faces.shape)
         points, noise = _photographed(album, faces, noise, rng)
@@ -128,13 +131,20 @@ def check_drawn(
         p_value = (1 + int(np.sum(others >= distance))) / (1 + len(others))
         centre, _, high = simultaneous(replicated, 1 - alpha)
         found, low = found - centre, -high
+        noise_mm = noise / np.median([view.camera.scale for view in album.views])
+        if noise_mm > _MAX_NOISE_MM and p_value > alpha:
+            p_value = None
+            doubts.append(
+                f"{sample.source}: its views disagree by {noise_mm:.1f} mm on the face, which "
+                "would hide a difference. Is a landmark wrong, or are they of two people?"
+            )
     return Check(
         p_value,
         None if p_value is None else p_value <= alpha,
         alpha,
         [drawn.landmarks[at] for at in rows],
         table_of(landmarks, difference=found, low=low, high=high),
-        without_folders(notes, [sample.source]),
+        without_folders([*doubts, *notes], [sample.source]),
         _CAUTION,
         float(distance),
         others,
@@ -144,12 +154,38 @@ def check_drawn(
     )
 
 
-def _album(sample: Observations, face: np.ndarray) -> Album:
-    views = []
-    for name, own in zip(sample.names, sample.points, strict=True):
+def _doubts(sample: Observations, noise: float) -> list[str]:
+    """An observation of several views must show depth itself, and single views must together."""
+    require_noise(noise)
+    is_seen = np.isfinite(np.concatenate(sample.points)).all(axis=2)
+    if lost := [*compress(sample.landmarks, is_seen.sum(axis=0) < 2)]:
+        raise InputError(f"{sample.source}: landmark {lost[0]} is not in two of its views")
+    named = zip(sample.names, sample.points, strict=True)
+    several = {name: views for name, views in named if len(views) > 1}
+    found = {}
+    for name, views in (several or {"1 and the rest": np.concatenate(sample.points)}).items():
+        is_shared = np.isfinite(views).all(axis=2).sum(axis=0) > 1
         with blaming(f"{sample.source}: observation {name}"):
-            views += [View.of(face, pixels) for pixels in own]
-    return Album(face, views)
+            landmarks = [*compress(sample.landmarks, is_shared)]
+            found[name] = reconstruct(views[:, is_shared], landmarks=landmarks)
+    measured = np.median([noise_in([one]) for one in found.values()])
+    return [*without_depth(sample.source, found, max(noise, measured)), *copies_in(sample)]
+
+
+def _album(sample: Observations, face: np.ndarray) -> tuple[Album, list[str]]:
+    """With a note of each view that counts for less."""
+    views = {}
+    for name, own in zip(sample.names, sample.points, strict=True):
+        for number, pixels in enumerate(own, start=1):
+            with blaming(where := f"{sample.source}: observation {name}, view {number}"):
+                views[where] = View.of(face, pixels)
+    album = Album(face, [*views.values()]).weighed()
+    return album, [
+        f"{where}: has {view.spread:.0f} times the others' noise, and counts for less. "
+        "Is a landmark wrong?"
+        for where, view in zip(views, album.views, strict=True)
+        if view.spread > 1
+    ]
 
 
 def _photographed(
@@ -163,7 +199,8 @@ def _photographed(
     squares, freedom = squares + _STATED * stated**2, album.freedom + _STATED
     noises = np.sqrt(squares / rng.chisquare(freedom, (len(faces), 1, 1)))
     pictures = (
-        view.picture(faces) + noises * rng.standard_normal((len(faces), *view.pixels.shape))
+        view.picture(faces)
+        + view.spread * noises * rng.standard_normal((len(faces), *view.pixels.shape))
         for view in album.views
     )
     return np.vstack([real[None], album.points(pictures)[0]]), float(np.sqrt(squares / freedom))

@@ -3,13 +3,21 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from itertools import compress
+from pathlib import PurePath
 from typing import Literal
 
 import numpy as np
 import xarray as xr
 
 from faceskull.analysis.projective.space import in_space
-from faceskull.formats.observations import Observations, Sample, as_observations, rows_of
+from faceskull.formats.observations import (
+    Observations,
+    Sample,
+    as_observations,
+    natural_order,
+    not_among,
+    rows_of,
+)
 from faceskull.geometry.errors import InputError, blaming
 from faceskull.geometry.projective import frames
 from faceskull.geometry.projective.means import SINGULAR, vw_mean
@@ -22,6 +30,7 @@ MAX_LANDMARKS = 300
 _WEAK_SCORE = 0.05
 _THIN = 0.05  # a set of points that is this much thinner than long
 _LEAST_AGREEMENT = 0.85  # the squared cosine between a landmark's coordinates and their mean
+_LEAST_FROM_VIEWS = 0.6
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +52,11 @@ class Shapes:
     def landmarks(self) -> list[str]:
         """Those outside the frame, which have coordinates."""
         return np.delete(self.samples[0].landmarks, self.rows).tolist()
+
+    @property
+    def names(self) -> list[str]:
+        """Of the samples, without their folders."""
+        return [PurePath(sample.source).name for sample in self.samples]
 
     @property
     def groups(self) -> list[np.ndarray]:
@@ -74,6 +88,8 @@ def shapes_of(
     if not (is_kept := np.isfinite(points).all(axis=(0, 2))).all():
         names = given[0].landmarks
         notes.append(f"Left out, as matched wrongly: {', '.join(compress(names, ~is_kept))}.")
+        if is_kept.sum() <= frames.SIZE:
+            raise InputError(f"{given[0].source}: {notes[-1]} Too few are left; is --noise right?")
         given, points = [one.only(compress(names, is_kept)) for one in given], points[:, is_kept]
     where = [f"{one.source}: observation {name}" for one in given for name in one.names]
     even, rows, score = framed(points, given[0].landmarks, frame, where)
@@ -85,7 +101,7 @@ def shapes_of(
         if (is_focal := values[:, 3] - values[:, 2] < SINGULAR).any():
             name = shapes.landmarks[is_focal.argmax()]
             raise InputError(f"{sample.source}: the mean of landmark {name} is not unique")
-        doubts += _only_noise(sample, np.median(np.vecdot(own, mean) ** 2, axis=1))
+        doubts += _only_noise(sample, np.median(np.vecdot(own, mean) ** 2, axis=1), frame)
     return shapes
 
 
@@ -104,7 +120,8 @@ def framed(
         )
     even = frames.isotropic(points)
     if _is_best(frame):
-        rows = frames.best_frame(even)
+        # Its order changes the coordinates, and so must not depend on that of a file's rows.
+        rows = sorted(frames.best_frame(even), key=lambda row: natural_order(landmarks[row]))
     elif isinstance(frame, str):
         if frame != "paper":
             raise InputError(f"a frame is best, paper, or five landmarks, and not {frame!r}")
@@ -123,13 +140,17 @@ def framed(
     return even, rows, float(volumes.min())
 
 
-def _only_noise(sample: Observations, agreement: np.ndarray) -> list[str]:
+def _only_noise(sample: Observations, agreement: np.ndarray, frame: Frame) -> list[str]:
     """A projective map may thin good points too, but those still have the others' shape."""
     for name, points, own in zip(sample.names, sample.points, agreement, strict=True):
         if points.shape[-1] == 3 and own < _LEAST_AGREEMENT:
             spans = np.linalg.svdvals(points - points.mean(axis=0))
             if spans[2] < _THIN * spans[0]:
                 return [f"{sample.source}: observation {name} lies on a plane, but for noise."]
+    # In a frame that was given, scatter may be the frame's fault; and photographs have more.
+    least = _LEAST_AGREEMENT if sample.points[0].ndim == 2 else _LEAST_FROM_VIEWS
+    if _is_best(frame) and np.median(agreement) < least:
+        return [f"{sample.source}: its observations share no shape. Are their labels mixed?"]
     return []
 
 
@@ -142,8 +163,7 @@ def _aligned(samples: list[Observations]) -> list[Observations]:
     if len(first.landmarks) > MAX_LANDMARKS:
         raise InputError(f"{first.source}: over the limit of {MAX_LANDMARKS} landmarks")
     for other in samples[1:]:
-        try:
-            first.only(other.landmarks), other.only(first.landmarks)
-        except InputError as error:
-            raise InputError(f"{error}, which the other sample has") from error
+        for one, two in ((first, other), (other, first)):
+            if odd := not_among(one.landmarks, two.landmarks):
+                raise InputError(f"{one.source} has landmark {odd[0]}, which {two.source} lacks")
     return [sample.only(first.landmarks) for sample in samples]

@@ -1,6 +1,6 @@
 """The points in space of each observation of a sample, and any reason to doubt them."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -10,6 +10,7 @@ from faceskull.geometry.errors import InputError, blaming
 from faceskull.geometry.projective.reconstruction import FLAT, Reconstruction, reconstruct
 
 _NOISY = 3.0  # times the noise that was stated
+_STRAY = 6.0  # times the median observation's
 
 
 class InSpace(NamedTuple):
@@ -19,8 +20,7 @@ class InSpace(NamedTuple):
 
 
 def in_space(sample: Observations, noise: float, robust: bool = False) -> InSpace:
-    if not 0 < noise < np.inf:
-        raise InputError("the noise must be above 0 pixels")
+    require_noise(noise)
     points, found = [], {}
     for name, given in zip(sample.names, sample.points, strict=True):
         with blaming(f"{sample.source}: observation {name}"):
@@ -31,30 +31,64 @@ def in_space(sample: Observations, noise: float, robust: bool = False) -> InSpac
                     given, robust=robust, noise=noise, landmarks=sample.landmarks
                 )
                 points.append(found[name].points)
-    squares = sum(float(one.squares) for one in found.values())
-    freedom = sum(one.freedom for one in found.values())
-    measured, notes = np.sqrt(squares / freedom) if freedom else 0.0, []
-    if measured > _NOISY * noise:
-        worst = max(found, key=lambda name: float(found[name].squares))
-        notes.append(
-            f"{sample.source}: its views disagree by {measured:.1f} pixels, most in observation "
-            f"{worst}. Are some landmarks wrong, or did the face move?"
-        )
-    if len({one.tobytes() for one in sample.points}) < len(sample):
-        notes.append(f"{sample.source}: some observations are copies, and count as independent.")
-    doubts = _without_depth(sample.source, found, max(noise, measured))
-    return InSpace(np.array(points), doubts, notes)
+    doubts, notes = _of_views(sample.source, found, noise) if found else ([], [])
+    return InSpace(np.array(points), [*doubts, *copies_in(sample)], notes)
 
 
-def _without_depth(source: str, found: dict[str, Reconstruction], noise: float) -> list[str]:
+def require_noise(noise: float) -> None:
+    if not 0 < noise < np.inf:
+        raise InputError("the noise must be above 0 pixels")
+
+
+def copies_in(sample: Observations) -> list[str]:
+    """They would pass for agreement, and make any difference significant."""
+    first: dict[bytes, str] = {}
+    for name, points in zip(sample.names, sample.points, strict=True):
+        if (original := first.setdefault(points.tobytes(), name)) != name:
+            return [f"{sample.source}: observation {name} is a copy of {original}. Remove it."]
+    return []
+
+
+def without_depth(source: str, found: dict[str, Reconstruction], noise: float) -> list[str]:
     flat = [name for name, one in found.items() if not one.shows_depth(noise)]
     if not flat:
         return []
     more = f", and {len(flat) - 1} more," * (len(flat) > 1)
     return [
         f"{source}: observation {flat[0]}{more} shows no depth above the noise of {noise:.2g} "
-        f"pixels. Perhaps {FLAT}."
+        f"pixels. Perhaps {FLAT}. If the unit is not the pixel, give --noise in that unit."
     ]
+
+
+def noise_in(found: Iterable[Reconstruction]) -> float:
+    """As far as the views' disagreement shows it."""
+    squares, freedom = np.sum([(one.squares, one.freedom) for one in found], axis=0)
+    return float(np.sqrt(squares / freedom)) if freedom else 0.0
+
+
+def _of_views(
+    source: str, found: dict[str, Reconstruction], noise: float
+) -> tuple[list[str], list[str]]:
+    each = {name: noise_in([one]) for name, one in found.items()}
+    limit = max(_NOISY * noise, _STRAY * float(np.median([*each.values()])))
+    sound = {name: one for name, one in found.items() if each[name] <= limit}
+    measured = noise_in(sound.values())
+    doubts = [
+        f"{source}: the views of observation {name} disagree by {each[name]:.2g} pixels, far more "
+        "than the others'. Mend its landmarks, or try --robust."
+        for name in found
+        if name not in sound
+    ]
+    notes = {
+        f"{source}: its views disagree by {measured:.2g} pixels. Did the face move?": (
+            measured > _NOISY * noise
+        ),
+        f"{source}: eight landmarks in two views cannot show the noise, so --noise is trusted.": (
+            not any(one.freedom for one in found.values())
+        ),
+    }
+    doubts += without_depth(source, sound, max(noise, measured))
+    return doubts, [note for note, is_due in notes.items() if is_due]
 
 
 def _homogeneous(points: np.ndarray, landmarks: Sequence[str]) -> np.ndarray:

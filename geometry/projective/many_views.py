@@ -14,7 +14,7 @@ from faceskull.geometry.projective.linear import null_vectors
 from faceskull.geometry.projective.two_views import MIN_MATCHES, from_pairs, linear_map, normalised
 
 CAMERA_FREEDOM, MAP_FREEDOM = 11, 15
-_MIN_KNOWN = 6  # points that place a further camera
+MIN_KNOWN = 6  # points that place a further camera
 _STEPS, _SETTLED = 60, 1e-6
 
 
@@ -66,8 +66,8 @@ def _built_up(
     points[:, is_known] = unit(np.linalg.qr(unit(start)).Q)
     while not is_placed.all():
         counts = np.where(is_placed, -1, (is_seen & is_known).sum(axis=1))
-        if counts.max() < _MIN_KNOWN:
-            raise InputError(f"each view must share {_MIN_KNOWN} landmarks with two of the others")
+        if counts.max() < MIN_KNOWN:
+            raise InputError(f"each view must share {MIN_KNOWN} landmarks with two of the others")
         for view in np.flatnonzero(counts == counts.max()):
             cameras[:, view] = linear_map((points * is_seen[view, :, None]).mT, seen[:, view])
             is_placed[view] = True

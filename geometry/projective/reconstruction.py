@@ -19,6 +19,7 @@ NOISE = 1.0  # a landmark's SD on each axis, in pixels
 MAX_VIEWS = 60
 _SDS = 3.0  # of noise, within which a homography or an epipolar line explains a point
 _SINGULAR = 1e-8
+_WRONG_SDS, _REFITS = 5.0, 3  # among thousands of matches, three SDs would happen by chance
 _NEIGHBOURS = 4  # each view is matched with so many of the next
 FLAT = "the points lie on a line or a plane, the camera only turned, or one photograph is repeated"
 
@@ -51,7 +52,7 @@ def reconstruct(
     """From pixels, (view, landmark, 2), or from a batch of those. Check `shows_depth` afterwards.
 
     Of three or more views, one may lack a landmark, as NaN. `robust` leaves out the matches that
-    RANSAC finds over three times `noise` from their epipolar lines. `landmarks` are for messages.
+    RANSAC finds far from their epipolar lines, given their `noise`. `landmarks` are for messages.
     """
     views = np.array(views, float)
     if views.ndim not in (3, 4) or views.shape[-1] != 2 or not views.size:
@@ -125,6 +126,12 @@ def _wrong_matches(views: np.ndarray, noise: float) -> np.ndarray:
             matches, limit = tuple(views[pair][:, shared]), _SDS * noise
             options = {"max_trials": 2000, "stop_probability": 0.9999, "rng": 0}
             model, _ = ransac(matches, FundamentalMatrixTransform, MIN_MATCHES, limit, **options)
-            if model:
-                votes[np.ix_(pair, shared)] += np.sign(model.residuals(*matches) - limit)
+            if not model:
+                continue
+            for _ in range(_REFITS):
+                gaps = model.residuals(*matches)
+                is_wrong = gaps > _WRONG_SDS * max(noise, 1.48 * np.median(gaps))
+                if (~is_wrong).sum() > MIN_MATCHES:
+                    model = type(model).from_estimate(*(m[~is_wrong] for m in matches)) or model
+            votes[np.ix_(pair, shared)] += np.where(is_wrong, 1, -1)
     return votes > 0

@@ -12,7 +12,7 @@ from faceskull.geometry.fitting.landmarks import USUAL
 
 import literal
 from projective import about, rejections
-from studio import photographed, template
+from studio import TEN, as_table, photographed, template
 
 pj = fs.projective
 FACE = USUAL[[30, 39, 42, 51, 52, 50, 48, 54, 36, 45]] - (0, -20, 85)
@@ -157,7 +157,19 @@ def test_a_change_that_is_stated_is_no_longer_a_difference():
         assert pj.compare(*two, frame=found.frame, delta=stated).verdict == "no evidence"
     assert pj.compare(*two, frame=found.frame, delta=pj.conjugate(delta)).verdict == "differ"
     with pytest.raises(fs.InputError, match="3 or 4 numbers"):
-        pj.compare(*two, delta=np.ones((2, 4)))
+        pj.compare(*two, frame="paper", delta=np.ones((2, 4)))
+    with pytest.raises(fs.InputError, match="belongs to one frame"):
+        pj.compare(*two, delta=delta)
+
+
+def test_the_order_of_a_table_s_rows_changes_nothing():
+    tables = [as_table(pairs(seed), TEN) for seed in (0, 1)]
+    found, shuffled = (
+        pj.compare(*(table.sample(frac=1, random_state=seed) for table in tables))
+        for seed in (0, 1)
+    )
+    assert found.frame == shuffled.frame
+    assert found.statistic == pytest.approx(shuffled.statistic)
 
 
 def test_a_split_of_one_face_shows_no_difference():
@@ -173,9 +185,9 @@ def test_robust_matching_finds_a_difference_that_a_wrong_point_hides():
     face = rng.normal(0, 30, (30, 3))
     one, two = pairs(0, face=face), pairs(1, face=face + rng.normal(0, 1, face.shape))
     one[2, 0, 7] += 300
-    assert "most in observation 3" in str(pj.compare(one, two))
+    assert "views of observation 3 disagree" in pj.compare(one, two).notes[0]
     found = pj.compare(one, two, robust=True)
-    assert found.verdict == "differ" and "matched wrongly: 8" in str(found)
+    assert found.verdict == "differ" and "matched wrongly: 8." in str(found)
 
 
 def spoilt(views=None, at=None, value=None):
@@ -204,7 +216,7 @@ X, Y, T = np.eye(4)[[0, 1, 3]]
         (np.array(ONE)[:, :5], np.array(TWO)[:, :5], "observation 1 has 5 landmarks"),
         (pairs(0), pairs(1)[:1], "sample 2: has only observation 1"),
         (pairs(0), pairs(1)[:, :1], "observation 1: it needs 2 to 60 views"),
-        (pairs(0), pairs(1)[:, :, :9], "sample 2: has no landmark 10"),
+        (pairs(0), pairs(1)[:, :, :9], "sample 1 has landmark 10, which sample 2 lacks"),
         (pairs(0), [*pairs(1), pairs(2)[0, :, :9]], "observation 7 has 9 landmarks"),
         (pairs(0), spoilt(at=(0, 4, 1), value=np.nan), "observation 3: landmark 5 is not in two"),
         (ONE, [*TWO, [*CORNERS, (1, np.inf, 2)]], "observation 5: has no position for landmark 6"),
@@ -254,6 +266,9 @@ def test_noise_does_not_turn_a_degenerate_sample_into_no_evidence(seed):
         PLANE + rng.normal(0, 0.01, (2, 6, 10, 3)),
         LINE + rng.normal(0, 0.5, (2, 6, 10, 3)),
         (pairs(seed, 3), pairs(9, 3)),
+        (pairs(seed)[[0, 1, 2, 3, 4, 4]], pairs(9)),
+        np.insert(PLANE + rng.normal(0, 0.05, (2, 6, 10, 3)), 3, 1, axis=-1),
+        (FACE + rng.normal(size=(6, 10, 3)), [rng.permutation(FACE) for _ in range(6)]),
     ):
         found = pj.compare(first, second, resamples=199)
         assert (found.verdict, found.reject, found.p_value) == ("cannot decide", None, None)

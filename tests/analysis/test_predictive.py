@@ -101,6 +101,17 @@ def test_the_check_takes_named_or_numbered_landmarks(result, landmarks, used):
     assert pj.check(narrow, album_of(other, landmarks)).verdict == "differ"
 
 
+def test_a_slip_or_a_gap_in_one_view_does_not_let_a_stranger_pass(result):
+    narrow, face = narrowed(result, 0), Drawn.of(result, TEN, None).points[0]
+    album = album_of(face + np.random.default_rng(0).normal(0, 2, face.shape), TEN, 4)
+    album.points[1][0, 3, 0] += 60
+    album.points[2][1, 5] = np.nan
+    found = pj.check(narrow, album)
+    assert found.verdict == "differ" and "observation 2, view 1: has" in found.notes[0]
+    singles = pj.Observations.of(np.concatenate(album_of(face, TEN, 2).points)[:, None], TEN)
+    assert pj.check(narrow, singles).verdict == "no evidence"
+
+
 def test_the_check_cannot_decide_without_depth_and_names_what_it_cannot_use(result):
     face = Drawn.of(result, TEN, None).points[0]
     found = pj.check(result, album_of(face * (1, 1, 0), TEN))

@@ -25,7 +25,7 @@ def run(tmp_path, monkeypatch):
         "b": FACE + rng.normal(0, 3, FACE.shape),
         "flat": FACE * (1, 1, 0),
     }
-    tables = {name: as_table(photographed(face, 11, rng), TEN) for name, face in faces.items()}
+    tables = {name: as_table(photographed(face, 11, rng, 0.3), TEN) for name, face in faces.items()}
     tables["both"] = pd.concat(tables[name].assign(who=name) for name in "ab")
     for name, table in tables.items():
         table.to_csv(f"{name}.csv", index=False)
@@ -45,13 +45,16 @@ def test_compare_prints_the_paper_s_table_and_writes_its_answer(run, tmp_path):
     assert all(f"{row['low']:7.4f}" in done.output for row in found["intervals"])
     assert f"Frame: {', '.join(found['frame'])}" in done.output and "Verdict: differ" in done.output
     assert len(list(tmp_path.glob("pictures/*.png"))) == 3
-    assert run("compare", "both.csv", "--by", "Who")[1] == found
+    assert run("compare", "both.csv", "--by", "Who")[1]["intervals"] == found["intervals"]
     assert run("compare", "a.csv", "again.csv")[1]["verdict"] == "no evidence"
     halves = run("compare", "a.csv", "--split", "--frame", "paper")[1]
     assert halves["observations"] == [5, 6] and halves["frame"] == TEN[:5]
     delta = pd.DataFrame(found["intervals"]).pivot(index="landmark", columns="axis")["difference"]
     delta.to_csv("delta.csv")
-    assert run("compare", "a.csv", "b.csv", "--delta", "delta.csv")[1]["statistic"] < 1e-6
+    stated = run(
+        "compare", "a.csv", "b.csv", "--delta", "delta.csv", "--frame", ",".join(found["frame"])
+    )[1]
+    assert stated["statistic"] < 1e-6 and len(stated["delta"]) == 5
 
 
 def test_compare_cannot_decide_without_depth_and_keeps_its_file_on_bad_input(run, tmp_path):
