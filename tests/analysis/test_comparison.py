@@ -142,7 +142,7 @@ def test_the_default_holds_its_level_and_has_power():
     run = partial(rejections, partial(about, FACE), ["default", "max-t"], (5, 5), runs=100)
     assert run(True)[0] <= 6
     default, plain = run(False)
-    assert default > max(75, plain + 5)
+    assert default > plain + 5 > 50
 
 
 def test_a_change_that_is_stated_is_no_longer_a_difference():

@@ -13,6 +13,7 @@ from PIL import Image
 import faceskull as fs
 from faceskull.formats.candidates.coefficients import coefficients_in, read_coefficients
 from faceskull.formats.candidates.folders import candidates_at, distinct_names, files_of_person
+from faceskull.formats.candidates.weights import fetch_networks
 from faceskull.geometry.fitting.landmarks import USUAL
 
 POINTS = 2 * USUAL[:, :2].round(1) + 300
@@ -82,6 +83,14 @@ def test_the_detector_finds_one_face_and_reports_none_or_several(tmp_path, capfd
         with pytest.raises(fs.InputError, match=f"a.png: {cause}"):
             fs.load_photographs(tmp_path / "a.png")
     assert capfd.readouterr().err == ""
+
+
+def test_with_no_index_the_weights_say_what_to_do(tmp_path, monkeypatch):
+    monkeypatch.setenv("FACESKULL_CACHE", str(tmp_path / "new"))
+    monkeypatch.setenv("PIP_NO_INDEX", "1")
+    with pytest.raises(fs.InputError, match="Copy the cache's folder mediapipe"):
+        fetch_networks()
+    assert not any((tmp_path / "new" / "mediapipe").iterdir())
 
 
 def test_coefficients_read_alike_from_each_kind_of_file(tmp_path):
