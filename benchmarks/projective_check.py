@@ -1,5 +1,7 @@
 """How often a skull's posterior rejects photographs: `projective_check.py [DATA]`."""
 
+from pathlib import Path
+
 import numpy as np
 from loky import get_reusable_executor
 
@@ -8,6 +10,7 @@ from faceskull.analysis.projective.posterior import Drawn
 from faceskull.analysis.projective.predictive import NAMED_MM, NUMBERED_MM, check_drawn
 from faceskull.formats.points import read_named_points
 from faceskull.formats.skin_points import skin_points
+from faceskull.geometry.pose import fit_pose
 
 from harness import Bench, bench, header, row
 from studio import TEN, photographed
@@ -44,6 +47,22 @@ def rejections(
     return 100 * count / runs
 
 
+def real_faces(heads: list[Path], results: list, ict: fs.FaceModel) -> None:
+    """Model-labelled landmarks of real skins, in simulated photographs."""
+    albums, usual = {}, ict.anatomical_pose.apply(ict.mean) - (0, -20, 85)
+    for head in heads:
+        points = read_named_points(head / "skin_landmarks.csv")
+        if len(known := skin_points(list(points), ict)) >= 8:
+            face = np.array([points[name] for name in known])
+            face = fit_pose(face, usual[[at for at, _ in known.values()]]).apply(face)
+            views = photographed(face, 11, np.random.default_rng(0))
+            albums[head.name] = fs.projective.Observations.of(views, known)
+    header("p, for the skin of", *albums)
+    for head, result in zip(heads, results, strict=True):
+        found = (fs.projective.check(result, album).p_value for album in albums.values())
+        row(f"The skull of {head.name}", *(f"{p:.3f}" for p in found))
+
+
 def main(b: Bench) -> None:
     ict, pool = fs.load_face_model(b.ict), get_reusable_executor(env={"OMP_NUM_THREADS": "1"})
     alpha = np.random.default_rng(0).standard_normal((RUNS + 1, 100))
@@ -76,16 +95,7 @@ def main(b: Bench) -> None:
         for name, both in jobs.items():
             row(f"{title}; {name}", *(f"{job.result():.1f}" for job in both))
 
-    header("p, for the skin of", *(head.name for head in heads))
-    for head, result in zip(heads, results, strict=False):
-        cells = []
-        for other in heads:
-            points = read_named_points(other / "skin_landmarks.csv")
-            face = np.array(list(points.values())) @ [[1, 0, 0], [0, 0, -1], [0, 1, 0]]  # from LPS
-            views = photographed(face - face.mean(axis=0), 11, np.random.default_rng(0))
-            found = fs.projective.check(result, fs.projective.Observations.of(views, points))
-            cells.append(f"{found.p_value:.3f}")
-        row(f"The skull of {head.name}", *cells)
+    real_faces(heads, results[:-1], ict)
 
 
 if __name__ == "__main__":

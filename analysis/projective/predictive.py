@@ -29,7 +29,7 @@ MIN_DRAWS, MAX_REPLICATES = 100, 20_000
 _STATED = 3  # the stated noise counts as so many measured errors
 _MAX_NOISE_MM = 1.75
 _CAUTION = (
-    "This is a lead, never an identification. Most strangers suit a skull's posterior too, and "
+    "This is a lead, never an identification. Many strangers suit a skull's posterior too, and "
     "the posterior can be too narrow for its own person, so neither answer rules anyone in or out."
 )
 
