@@ -22,7 +22,13 @@ class TermTrace(NDArray):
             (density.sum() if term in model.free_RVs else density).copy(_TERM + term.name)
             for term, density in zip(terms, densities, strict=True)
         ]
-        return cls(model=model, vars=merged(model.unobserved_value_vars + named), test_point=point)
+        wanted = model.unobserved_value_vars + named
+        # Of two equal expressions, merging may keep the one with another name, or with none.
+        outputs = [
+            new if new.name == old.name else new.copy(old.name)
+            for old, new in zip(wanted, merged(wanted), strict=True)
+        ]
+        return cls(model=model, vars=outputs, test_point=point)
 
     def __copy__(self) -> TermTrace:
         shapes, dtypes = copy.copy(self.var_shapes), copy.copy(self.var_dtypes)

@@ -78,8 +78,8 @@ def test_kept_candidates_grow_and_give_a_matrix(posterior, missing, result, tmp_
 
 @pytest.mark.slow
 def test_the_simulation_runs_from_end_to_end(tmp_path):
-    sizes = "--skulls", 6, "--people", 12, "--error", 2.5
+    sizes = "--skulls", 6, "--people", 12, "--error", 3.2
     done = run("simulate-ranking", "--face-model", "builtin", *sizes, "--out", tmp_path)
-    assert done.exit_code == 0 and "lies 2.50 mm" in done.output, done.output
+    assert done.exit_code == 0 and "lies 3.20 mm" in done.output, done.output
     table = pd.read_csv(tmp_path / "table-1.csv").query("score == 'ratio' and source == 'scan'")
     assert (table["norm"] < table["shuffled"]).all()
