@@ -1,5 +1,6 @@
 """The commands that test projective shape."""
 
+from collections.abc import Iterable
 from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -96,9 +97,8 @@ def compare(
             pictures = {"intervals": found.plot_intervals(), "points": found.plot_points()}
             if found.resampled is not None:
                 pictures["marginals"] = found.plot_marginals()
-            _save(pictures, plots)
-            if found.resampled is None:  # it would tell of another comparison
-                (plots / "marginals.png").unlink(missing_ok=True)
+            # An earlier run's marginals would tell of another comparison.
+            _save(pictures, plots, replacing=[plots / "marginals.png"])
         fs.projective.save(found, out)
     typer.echo(f"{found}\nWrote {out}")
 
@@ -169,9 +169,11 @@ def _check_outputs(out: Path, plots: Path | None, inputs: list[Path]) -> None:
         check_answer_path(plots / "intervals.png", ending=".png")
 
 
-def _save(pictures: dict[str, "Picture"], folder: Path) -> None:
-    from faceskull.formats.atomic import writing
+def _save(pictures: dict[str, "Picture"], folder: Path, replacing: Iterable[Path] = ()) -> None:
+    from faceskull.formats.atomic import move_all, staging_folder
+    from faceskull.geometry.errors import blaming
 
-    for name, picture in pictures.items():
-        with writing(folder / f"{name}.png") as draft:
-            draft.write_bytes(picture.png())
+    with blaming(folder), staging_folder(folder) as staged:
+        for name, picture in pictures.items():
+            (staged / f"{name}.png").write_bytes(picture.png())
+        move_all(staged, folder, replacing)

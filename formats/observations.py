@@ -124,7 +124,7 @@ def as_observations(sample: Sample, source: str) -> Observations:
         return load_observations(sample)
     if isinstance(sample, pd.DataFrame):
         with blaming(source):
-            return _gathered(list(_of_table(sample.to_csv(), "")), source)
+            return _grouped(list(_of_table(sample.to_csv(), "")), source, "")[""]
     return sample if isinstance(sample, Observations) else Observations.of(sample, None, source)
 
 
@@ -143,16 +143,21 @@ def load_groups(path: str | PathLike[str], by: str) -> dict[str, Observations]:
         if marks is None:
             is_tps = path.suffix.lower() == ".tps"
             marks = list(_of_tps(path) if is_tps else _of_table(read_text(path), by.lower()))
-        groups: dict[str, list[_Mark]] = {} if marks else {"": []}
-        for mark in marks:
-            groups.setdefault(spelling(mark.group), []).append(mark)
-        if by and groups.get(""):
-            raise InputError(f"{groups[''][0].point.place} has no {by}")
-        named = {own[0].group if own else "": own for own in groups.values()}
-        return {
-            name: _gathered(own, f"{path} ({name})" if by else str(path))
-            for name, own in named.items()
-        }
+        return _grouped(marks, str(path), by)
+
+
+def _grouped(marks: list[_Mark], source: str, by: str) -> dict[str, Observations]:
+    if not marks:
+        raise InputError("has no landmarks")
+    groups: dict[str, list[_Mark]] = {}
+    for mark in marks:
+        groups.setdefault(spelling(mark.group), []).append(mark)
+    if by and "" in groups:
+        raise InputError(f"{groups[''][0].point.place} has no {by}")
+    return {
+        own[0].group: _gathered(own, f"{source} ({own[0].group})" if by else source)
+        for own in groups.values()
+    }
 
 
 def _of_folder(folder: Path) -> Iterator[_Mark]:
@@ -198,8 +203,6 @@ def _of_table(text: str, by: str) -> Iterator[_Mark]:
 
 
 def _gathered(marks: list[_Mark], source: str) -> Observations:
-    if not marks:
-        raise InputError("has no landmarks")
     labels: dict[str, str] = {}
     seen: dict[str, dict[str, dict[str, np.ndarray | None]]] = {}
     for name, view, point, _ in marks:

@@ -14,7 +14,7 @@ from faceskull.analysis.projective.answers import (
     without_folders,
 )
 from faceskull.analysis.projective.methods import METHODS, Outcome, TwoSamples
-from faceskull.analysis.projective.shapes import Frame, Shapes, shapes_of
+from faceskull.analysis.projective.shapes import Frame, Shapes, is_best, shapes_of
 from faceskull.formats.observations import Sample, as_observations, rows_of
 from faceskull.geometry.errors import InputError, blaming
 from faceskull.geometry.pose import unit
@@ -115,7 +115,7 @@ def compare(
         raise InputError(f"the method must be one of {', '.join(METHODS)}")
     if not (0 < alpha < 1 and 1 / alpha - 1 <= resamples <= MAX_RESAMPLES):
         raise InputError(f"alpha must be in (0, 1), and resamples 1 / alpha to {MAX_RESAMPLES:,}")
-    if delta is not None and isinstance(frame, str) and frame == "best":
+    if delta is not None and is_best(frame):
         raise InputError("a delta belongs to one frame, so name the five landmarks of that too")
     samples = as_observations(first, "sample 1"), as_observations(second, "sample 2")
     for sample in samples:

@@ -119,7 +119,7 @@ def framed(
             f"{where[int(is_flat.argmax())]} has coplanar landmarks, so we cannot decide"
         )
     even = frames.isotropic(points)
-    if _is_best(frame):
+    if is_best(frame):
         # Its order changes the coordinates, and so must not depend on that of a file's rows.
         rows = sorted(frames.best_frame(even), key=lambda row: natural_order(landmarks[row]))
     elif isinstance(frame, str):
@@ -135,7 +135,7 @@ def framed(
     if not volumes.min() >= frames.COPLANAR:
         at, without = divmod(int(volumes.argmin()), frames.SIZE)
         four = ", ".join(landmarks[row] for row in np.delete(rows, without))
-        advice = "No other frame is better" if _is_best(frame) else "Choose another frame"
+        advice = "No other frame is better" if is_best(frame) else "Choose another frame"
         raise InputError(f"{where[at]}: the frame's landmarks {four} are coplanar. {advice}")
     return even, rows, float(volumes.min())
 
@@ -149,12 +149,12 @@ def _only_noise(sample: Observations, agreement: np.ndarray, frame: Frame) -> li
                 return [f"{sample.source}: observation {name} lies on a plane, but for noise."]
     # In a frame that was given, scatter may be the frame's fault; and photographs have more.
     least = _LEAST_AGREEMENT if sample.points[0].ndim == 2 else _LEAST_FROM_VIEWS
-    if _is_best(frame) and np.median(agreement) < least:
+    if is_best(frame) and np.median(agreement) < least:
         return [f"{sample.source}: its observations share no shape. Are their labels mixed?"]
     return []
 
 
-def _is_best(frame: Frame) -> bool:
+def is_best(frame: Frame) -> bool:
     return isinstance(frame, str) and frame == "best"
 
 

@@ -45,6 +45,8 @@ def test_compare_prints_the_paper_s_table_and_writes_its_answer(run, tmp_path):
     assert all(f"{row['low']:7.4f}" in done.output for row in found["intervals"])
     assert f"Frame: {', '.join(found['frame'])}" in done.output and "Verdict: differ" in done.output
     assert len(list(tmp_path.glob("pictures/*.png"))) == 3
+    run("compare", "a.csv", "b.csv", "--plots", "pictures", "--method", "permutation")
+    assert sorted(path.stem for path in tmp_path.glob("pictures/*")) == ["intervals", "points"]
     assert run("compare", "both.csv", "--by", "Who")[1]["intervals"] == found["intervals"]
     assert run("compare", "a.csv", "again.csv")[1]["verdict"] == "no evidence"
     halves = run("compare", "a.csv", "--split", "--frame", "paper")[1]
