@@ -64,8 +64,8 @@ class Envelope:
 
     def clearance(self, points: np.ndarray) -> np.ndarray:
         """How many millimetres each of `points`, (..., 3), lies outside."""
-        voxels = clearances(points.reshape(-1, 3), self.distance, self.to_grid)
-        return VOXEL_MM * voxels.reshape(points.shape[:-1])
+        gaps = clearances(points.reshape(-1, 3), self.distance, self.to_grid)
+        return gaps.reshape(points.shape[:-1])
 
 
 class Penalty(NamedTuple):

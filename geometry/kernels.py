@@ -1,7 +1,6 @@
 """Numba kernels that pose a face, cast rays at it and find its vertices in the bone.
 
-They take plain arrays (see `Patches`), keep no state and give exact results. Kernels that call
-each other stay in this one file, because Numba's disk cache notices edits file by file.
+They take plain arrays (see `Patches`), keep no state and give exact results.
 """
 
 from typing import Any
@@ -79,10 +78,11 @@ def sketch(
 
 
 @njit(cache=True, fastmath={"reassoc", "contract"})
-def _exact(
+def exact_vertex(
     v: int, alpha: np.ndarray, mean: np.ndarray, basis: np.ndarray
 ) -> tuple[float, float, float]:
-    x = y = z = 0.0
+    """A vertex in the face model's frame, summed in the precision of `alpha`."""
+    x = y = z = alpha.dtype.type(0)
     for k in range(len(alpha)):
         x += basis[v, 0, k] * alpha[k]
         y += basis[v, 1, k] * alpha[k]
@@ -91,7 +91,7 @@ def _exact(
 
 
 @njit(cache=True)
-def _moved(motion: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
+def moved(motion: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
     return (
         motion[0, 0] * x + motion[0, 1] * y + motion[0, 2] * z + motion[0, 3],
         motion[1, 0] * x + motion[1, 1] * y + motion[1, 2] * z + motion[1, 3],
@@ -106,13 +106,13 @@ def skin_points(
     """The chosen vertices of a posed face."""
     points = np.empty((len(vertices), 3))
     for i, v in enumerate(vertices):
-        x, y, z = _exact(v, alpha, mean, basis)
-        points[i, 0], points[i, 1], points[i, 2] = _moved(pose, x, y, z)
+        x, y, z = exact_vertex(v, alpha, mean, basis)
+        points[i, 0], points[i, 1], points[i, 2] = moved(pose, x, y, z)
     return points
 
 
 @njit(cache=True)
-def _compose(second: np.ndarray, first: np.ndarray, out: np.ndarray) -> None:
+def compose(second: np.ndarray, first: np.ndarray, out: np.ndarray) -> None:
     for i in range(3):
         for j in range(4):
             out[i, j] = second[i, 3] if j == 3 else 0.0
@@ -166,7 +166,7 @@ def _bounding_spheres(
 
 
 @njit(cache=True)
-def _ray_frame(origin: np.ndarray, direction: np.ndarray, out: np.ndarray) -> None:
+def ray_frame(origin: np.ndarray, direction: np.ndarray, out: np.ndarray) -> None:
     """The motion that puts the ray on the z axis (the basis of Duff et al. 2017)."""
     length = np.sqrt(direction[0] ** 2 + direction[1] ** 2 + direction[2] ** 2)
     x, y, z = direction[0] / length, direction[1] / length, direction[2] / length
@@ -288,8 +288,8 @@ def ray_depths(
     sides, built, exact = np.empty(most, np.uint8), np.empty(most, np.bool_), np.empty((most, 3))
 
     for r in range(len(origins)):
-        _ray_frame(origins[r], directions[r], frame)
-        _compose(frame, pose, ray)
+        ray_frame(origins[r], directions[r], frame)
+        compose(frame, pose, ray)
         for rank in range(_spheres_on_ray(spheres, ray, met, least, patches)):
             if least[rank] >= abs(depths[r]):
                 break
@@ -306,8 +306,8 @@ def ray_depths(
                 for corner in (a, b, c):
                     if not built[corner]:
                         built[corner] = True
-                        x, y, z = _exact(vertex[corners[start + corner]], alpha, mean, basis)
-                        exact[corner, 0], exact[corner, 1], exact[corner, 2] = _moved(ray, x, y, z)
+                        x, y, z = exact_vertex(vertex[corners[start + corner]], alpha, mean, basis)
+                        exact[corner, 0], exact[corner, 1], exact[corner, 2] = moved(ray, x, y, z)
                 # Neighbours compute a shared edge alike, so no ray slips between them.
                 wa = exact[b, 0] * exact[c, 1] - exact[b, 1] * exact[c, 0]
                 wb = exact[c, 0] * exact[a, 1] - exact[c, 1] * exact[a, 0]
@@ -326,9 +326,9 @@ def ray_depths(
 @njit(cache=True, fastmath={"contract"})
 def _interpolate(grid: np.ndarray, x: float, y: float, z: float) -> float:
     """Trilinear interpolation, in voxels. A point beyond the grid takes the value at its edge."""
-    x = min(max(x, 0.0), grid.shape[0] - 1.001)
-    y = min(max(y, 0.0), grid.shape[1] - 1.001)
-    z = min(max(z, 0.0), grid.shape[2] - 1.001)
+    x = min(x, grid.shape[0] - 1.001) if x > 0 else 0.0  # also for a NaN
+    y = min(y, grid.shape[1] - 1.001) if y > 0 else 0.0
+    z = min(z, grid.shape[2] - 1.001) if z > 0 else 0.0
     i, j, k, one = np.uint32(x), np.uint32(y), np.uint32(z), np.uint32(1)
     x, y, z = x - i, y - j, z - k
     a = grid[i, j, k] * (1 - z) + grid[i, j, k + one] * z
@@ -338,13 +338,32 @@ def _interpolate(grid: np.ndarray, x: float, y: float, z: float) -> float:
     return ((a * (1 - y) + b * y) * (1 - x) + (c * (1 - y) + d * y) * x) / STEPS_PER_VOXEL
 
 
+@njit(cache=True, error_model="numpy")
+def clearance(distance: np.ndarray, to_grid: np.ndarray, x: float, y: float, z: float) -> float:
+    """How many millimetres a point lies outside an envelope."""
+    voxels_per_mm = np.sqrt(to_grid[0, 0] ** 2 + to_grid[0, 1] ** 2 + to_grid[0, 2] ** 2)
+    u, v, w = moved(to_grid, x, y, z)
+    return _interpolate(distance, u, v, w) * (1 / voxels_per_mm)
+
+
 @njit(cache=True)
+def outward(
+    distance: np.ndarray, to_grid: np.ndarray, x: float, y: float, z: float
+) -> tuple[float, float, float]:
+    """The gradient of `clearance`. Within a voxel, a small difference gives it."""
+    here, step = clearance(distance, to_grid, x, y, z), 1e-6
+    return (
+        (clearance(distance, to_grid, x + step, y, z) - here) / step,
+        (clearance(distance, to_grid, x, y + step, z) - here) / step,
+        (clearance(distance, to_grid, x, y, z + step) - here) / step,
+    )
+
+
+@njit(cache=True, nogil=True)
 def clearances(points: np.ndarray, distance: np.ndarray, to_grid: np.ndarray) -> np.ndarray:
-    """How far each point lies outside an envelope, in voxels."""
     out = np.empty(len(points))
     for p in range(len(points)):
-        x, y, z = _moved(to_grid, points[p, 0], points[p, 1], points[p, 2])
-        out[p] = _interpolate(distance, x, y, z)
+        out[p] = clearance(distance, to_grid, points[p, 0], points[p, 1], points[p, 2])
     return out
 
 
@@ -390,7 +409,7 @@ def intrusions(
     if np.isnan(size):
         return np.full(outer.sum(), MISS_MM), vertex[outer].astype(np.int64)
     motion = np.empty((3, 4))
-    _compose(to_grid, pose, motion)
+    compose(to_grid, pose, motion)
     # The field changes by at most one voxel a step along each axis, so by sqrt(3) in any direction.
     voxels_per_mm = np.sqrt((to_grid[0, :3] ** 2).sum())
     growth = _f32(np.sqrt(3) * voxels_per_mm * size)
@@ -409,10 +428,10 @@ def intrusions(
     depths, inside = np.empty(doubtful), np.empty(doubtful, np.int64)
     for slot in nodes[:doubtful]:
         x, y, z = _rough_vertex(rough, slot)
-        x, y, z = _moved(motion, x, y, z)
+        x, y, z = moved(motion, x, y, z)
         if _interpolate(distance, x, y, z) < growth * slack[slot] + _ROUNDING_MM:
-            x, y, z = _exact(vertex[slot], alpha, mean, basis)
-            x, y, z = _moved(motion, x, y, z)
+            x, y, z = exact_vertex(vertex[slot], alpha, mean, basis)
+            x, y, z = moved(motion, x, y, z)
             depths[count] = -_interpolate(distance, x, y, z) / voxels_per_mm
             inside[count] = vertex[slot]
             count += depths[count] > 0

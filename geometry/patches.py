@@ -69,6 +69,14 @@ def split_into_patches(shapes: ShapeModel, skin: np.ndarray, outer: np.ndarray) 
     )
 
 
+def patch_triangles(
+    vertex: np.ndarray, first: np.ndarray, corners: np.ndarray, triangles: np.ndarray
+) -> np.ndarray:
+    """The patches' triangles, by the face model's own numbers for their vertices."""
+    offsets = first[:-1, 0].repeat(np.diff(first[:, 1]))
+    return vertex[corners[offsets[:, None] + triangles]].astype(np.int64)
+
+
 def _rounded(values: np.ndarray, unit: float) -> np.ndarray:
     return np.rint(values / unit).clip(-32767, 32767).astype(np.int16)
 

@@ -6,20 +6,66 @@ Each takes the gradient of some number with respect to a kernel's result, as `co
 import numpy as np
 from numba import njit
 
+from faceskull.geometry.kernels import exact_vertex, moved, outward
+
+type Vector = tuple[float, float, float]
+
+
+@njit(cache=True)
+def _cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+@njit(cache=True)
+def _dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+@njit(cache=True)
+def _row(rows: np.ndarray, at: int) -> Vector:
+    return rows[at, 0], rows[at, 1], rows[at, 2]
+
 
 @njit(cache=True)
 def rotation_pullback(
     rotation: np.ndarray, centre: np.ndarray, pose: np.ndarray, cotangent: np.ndarray
 ) -> np.ndarray:
     """From a pose matrix to its rotation vector."""
-    torque = np.zeros(3)
+    torque, axis = (0.0, 0.0, 0.0), (rotation[0], rotation[1], rotation[2])
     for i in range(3):
-        torque += np.cross(cotangent[i, :3] - cotangent[i, 3] * centre, pose[i, :3])
+        (x, y, z), shift = _row(cotangent, i), cotangent[i, 3]
+        pull = x - shift * centre[0], y - shift * centre[1], z - shift * centre[2]
+        x, y, z = _cross(pull, _row(pose, i))
+        torque = torque[0] + x, torque[1] + y, torque[2] + z
     # Through the right Jacobian of the rotation group, which is the identity at no rotation.
-    angle = max(np.sqrt((rotation**2).sum()), 1e-4)
+    angle = max(np.sqrt(_dot(axis, axis)), 1e-4)
     first, second = (1 - np.cos(angle)) / angle**2, (angle - np.sin(angle)) / angle**3
-    turned = np.cross(rotation, torque)
-    return torque + first * turned + second * np.cross(rotation, turned)
+    once = _cross(axis, torque)
+    twice, to_rotation = _cross(axis, once), np.empty(3)
+    for i in range(3):
+        to_rotation[i] = torque[i] + first * once[i] + second * twice[i]
+    return to_rotation
+
+
+@njit(cache=True, fastmath={"reassoc", "contract"})
+def _pull(
+    v: int,
+    rest: Vector,
+    force: Vector,
+    pose: np.ndarray,
+    basis: np.ndarray,
+    to_alpha: np.ndarray,
+    to_pose: np.ndarray,
+) -> None:
+    """Add the gradient `force` at the posed vertex `v`, which lay at `rest` before the pose."""
+    x = y = z = 0.0
+    for i in range(3):
+        x, y, z = x + force[i] * pose[i, 0], y + force[i] * pose[i, 1], z + force[i] * pose[i, 2]
+        to_pose[i, 3] += force[i]
+        for j in range(3):
+            to_pose[i, j] += force[i] * rest[j]
+    for k in range(len(to_alpha)):
+        to_alpha[k] += basis[v, 0, k] * x + basis[v, 1, k] * y + basis[v, 2, k] * z
 
 
 @njit(cache=True)
@@ -34,40 +80,69 @@ def points_pullback(
     """From posed vertices to the coefficients and the pose."""
     to_alpha, to_pose = np.zeros(len(alpha)), np.zeros((3, 4))
     for p, v in enumerate(vertices):
-        for j in range(3):
-            position, pull = mean[v, j], 0.0
-            for i in range(3):
-                pull += cotangent[p, i] * pose[i, j]
-            for k in range(len(alpha)):
-                position += basis[v, j, k] * alpha[k]
-                to_alpha[k] += basis[v, j, k] * pull
-            for i in range(3):
-                to_pose[i, j] += cotangent[p, i] * position
-            to_pose[j, 3] += cotangent[p, j]
+        rest = exact_vertex(v, alpha, mean, basis)
+        _pull(v, rest, _row(cotangent, p), pose, basis, to_alpha, to_pose)
     return to_alpha, to_pose
 
 
 @njit(cache=True)
 def depths_pullback(
-    corners: np.ndarray, origins: np.ndarray, directions: np.ndarray, cotangent: np.ndarray
-) -> np.ndarray:
-    """From depths along unit directions to the corners, (3 * ray, 3), of the triangles hit."""
-    to_corners = np.zeros(corners.shape)
-    areas = np.empty((3, 3))
+    alpha: np.ndarray,
+    pose: np.ndarray,
+    mean: np.ndarray,
+    basis: np.ndarray,
+    origins: np.ndarray,
+    directions: np.ndarray,
+    hit: np.ndarray,
+    cotangent: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """From depths to the coefficients, the pose, the origins and the directions."""
+    to_alpha, to_pose = np.zeros(len(alpha)), np.zeros((3, 4))
+    to_origins, to_directions = np.zeros(origins.shape), np.zeros(origins.shape)
+    rest, corner, areas = np.empty((3, 3)), np.empty((3, 3)), np.empty((3, 3))
     for r in range(len(origins)):
-        facing = 0.0
         for k in range(3):
-            b, c = corners[3 * r + (k + 1) % 3], corners[3 * r + (k + 2) % 3]
-            for i in range(3):
-                m, n = (i + 1) % 3, (i + 2) % 3
-                areas[k, i] = (b[m] - origins[r, m]) * (c[n] - origins[r, n])
-                areas[k, i] -= (b[n] - origins[r, n]) * (c[m] - origins[r, m])
-                facing += areas[k, i] * directions[r, i]
-        for k in range(3 if facing > 1e-12 else 0):  # a miss has no triangle
-            share = 0.0
-            for i in range(3):
-                share += areas[k, i] * directions[r, i] / facing
-            for i in range(3):
-                normal = areas[0, i] + areas[1, i] + areas[2, i]
-                to_corners[3 * r + k, i] = cotangent[r] * share * normal / facing
-    return to_corners
+            x, y, z = exact_vertex(hit[r, k], alpha, mean, basis)
+            rest[k, 0], rest[k, 1], rest[k, 2] = x, y, z
+            for i, place in enumerate(moved(pose, x, y, z)):
+                corner[k, i] = place - origins[r, i]
+        for k in range(3):
+            b, c = _row(corner, (k + 1) % 3), _row(corner, (k + 2) % 3)
+            areas[k, 0], areas[k, 1], areas[k, 2] = _cross(b, c)
+        (x, y, z), b, c = _row(areas, 0), _row(areas, 1), _row(areas, 2)
+        normal, along = (x + b[0] + c[0], y + b[1] + c[1], z + b[2] + c[2]), _row(directions, r)
+        facing, length = _dot(normal, along), np.sqrt(_dot(along, along))
+        if not facing > 1e-12:  # a miss has no triangle
+            continue
+        size = cotangent[r] * length / facing
+        for k in range(3):
+            share = size * _dot(_row(areas, k), along) / facing
+            force = share * normal[0], share * normal[1], share * normal[2]
+            _pull(hit[r, k], _row(rest, k), force, pose, basis, to_alpha, to_pose)
+        reach = _dot(normal, _row(corner, 0)) / facing
+        for i in range(3):
+            to_origins[r, i] = -size * normal[i]
+            to_directions[r, i] = reach * (cotangent[r] * along[i] / length - size * normal[i])
+    return to_alpha, to_pose, to_origins, to_directions
+
+
+@njit(cache=True)
+def intrusions_pullback(
+    alpha: np.ndarray,
+    pose: np.ndarray,
+    mean: np.ndarray,
+    basis: np.ndarray,
+    distance: np.ndarray,
+    to_grid: np.ndarray,
+    inside: np.ndarray,
+    cotangent: np.ndarray,
+) -> tuple[np.ndarray, np.ndarray]:
+    """From the depths of the vertices `inside` an envelope to the coefficients and the pose."""
+    to_alpha, to_pose = np.zeros(len(alpha)), np.zeros((3, 4))
+    for p, v in enumerate(inside):
+        rest = exact_vertex(v, alpha, mean, basis)
+        x, y, z = moved(pose, rest[0], rest[1], rest[2])
+        x, y, z = outward(distance, to_grid, x, y, z)
+        force = -cotangent[p] * x, -cotangent[p] * y, -cotangent[p] * z
+        _pull(v, rest, force, pose, basis, to_alpha, to_pose)
+    return to_alpha, to_pose

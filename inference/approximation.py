@@ -9,6 +9,7 @@ from scipy.linalg import orth
 from threadpoolctl import threadpool_limits
 
 from faceskull.inference import linearised
+from faceskull.inference.focus import Focus
 from faceskull.inference.guide import KICK_STEPS, Guide
 from faceskull.inference.leaps import leaps
 from faceskull.inference.measurements import Measurements, counts_vertices, measures_a_face
@@ -24,6 +25,7 @@ _SETTLED = 0.4  # the most that a mean may still move in a round, in standard de
 _MAX_MISFIT = 1.0  # of a Gaussian that does without the model's gradient
 _MIN_ACCEPTANCE = 0.45
 _DRAWS_FOR_A_MEAN = 30
+_DRAWS_TO_FOCUS = 100
 
 
 def draws_for_a_fit(n_parameters: int) -> int:
@@ -42,8 +44,12 @@ class GuideFitter:
         return Measurements(self.space, self._terms)
 
     @cached_property
+    def _focus(self) -> Focus:
+        return Focus(self.space, self._terms)
+
+    @cached_property
     def _parts(self) -> Parts:
-        return self.space.function(parts(self._terms, self.space.vars))
+        return self.space.function(parts(self._focus.terms, self.space.vars))
 
     def fit(self, rng: np.random.Generator) -> Guide:
         """A guide from nothing but the model and its initial point."""
@@ -55,6 +61,7 @@ class GuideFitter:
                 gaussian, rough, misfit = self._first_fit(rng)
                 guide = Guide.of(gaussian)
                 if misfit > _MAX_MISFIT or told.leaps or self._is_soft:
+                    self._focus.on(guide.draws(_DRAWS_TO_FOCUS, rng))
                     guide = self._with_slopes(guide, Slopes(self._parts, rough), rng)
             rounds = 6 if guide.slopes else 3 * self.needs_walls
             return self._settled(guide, np.empty((0, n)), rng, rounds)
@@ -67,6 +74,7 @@ class GuideFitter:
         n = len(self.space.initial)
         gaussian = Gaussian(self.space.initial, _FIRST_WIDTH * np.eye(n))
         if not measures_a_face(self._terms):
+            self._focus.on(gaussian.mean[None])
             return fit_gaussian(self._parts, np.zeros(n), np.eye(n), np.zeros(n, bool), gaussian)
         for spread in _SPREADS:
             measured = self._measurements.measure(Guide.of(gaussian).draws(2 * n + 50, rng, spread))
@@ -82,6 +90,7 @@ class GuideFitter:
             if rv.name in draws:
                 transform = model.rvs_to_transforms[rv]
                 q[:, block] = transform.forward(draws[rv.name]) if transform else draws[rv.name]
+        self._focus.on(q)
         slopes = Slopes(self._parts, None)
         guide = Guide.of(slopes.gaussian(q, Gaussian(start, np.diag(q.std(axis=0)))))
         return self._with_slopes(replace(guide, typical=q), slopes, rng)
@@ -90,8 +99,10 @@ class GuideFitter:
         """A guide for the model's present data, from one for data much like them."""
         if self.needs_walls or not guide.slopes or guide.slopes.rough:
             return self.fit(rng)
+        self._focus.on(guide.typical[::10])
         peak = guide.mean + guide.scale @ guide.slopes.peak(guide.gaussian, 0 * guide.mean)[0]
         typical = replace(guide, mean=peak, typical=peak[None]).draws(_DRAWS_FOR_A_MEAN, rng)
+        self._focus.on(np.vstack([typical, guide.typical[::8] - guide.mean + typical.mean(axis=0)]))
         return replace(guide, mean=typical.mean(axis=0), typical=typical)
 
     def refit(self, guide: Guide, sampled: np.ndarray, rng: np.random.Generator) -> Guide:
@@ -125,6 +136,7 @@ class GuideFitter:
                 mean, scale = linearised.fit(self._measurements, below, last.gaussian).gaussian
                 return replace(guide, mean=mean, scale=scale)
         assert last.slopes
+        self._focus.on(q)
         gaussian = last.slopes.gaussian(q, last.gaussian)
         mean, scale = _stretched(gaussian, q, last.leaps)
         return self._with_slopes(replace(guide, mean=mean, scale=scale), last.slopes, rng)

@@ -11,7 +11,7 @@ import numpy as np
 from numba import njit
 
 from faceskull.inference.quadratic import Gaussian
-from faceskull.inference.slopes import DIGITS, Slopes
+from faceskull.inference.slopes import DIGITS, WILD, Slopes
 
 TIME_STEPS = (0.03, 0.1)  # the range; a quarter turn, pi / 2, reaches an independent draw
 KICK_STEPS = (0.3, 0.22, 0.16, 0.11, 0.07)
@@ -59,12 +59,13 @@ class Guide:
         if self.slopes:
             kicks = int(time / self.kick_step * (2.5 if gently else 1)) + 1
             time /= kicks
-            for kick in range(kicks):
-                _glide(z, p, time if kick else time / 2, *walls)
-                slope = self.slopes(self.mean + self.scale @ z)[1] @ self.scale
-                p += time * (z + slope.round(DIGITS))
-            time /= 2
-        _glide(z, p, time, *walls)
+            _glide(z, p, time / 2, *walls)
+            for kick in range(kicks, 0, -1):
+                gradient = self.slopes.gradient(_place(z, self.mean, self._single_scale))
+                _kick(z, p, time, gradient, self._single_scale)
+                _glide(z, p, time if kick > 1 else time / 2, *walls)
+        else:
+            _glide(z, p, time, *walls)
         return self.mean + self.scale @ z, (momentum @ momentum - p @ p) / 2
 
     def leap(self, q: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -118,9 +119,39 @@ class Guide:
         return np.linalg.inv(self.scale)
 
     @cached_property
+    def _single_scale(self) -> np.ndarray:
+        return self.scale.astype(np.float32, order="C")
+
+    @cached_property
     def _white_walls(self) -> tuple[np.ndarray, np.ndarray]:
         offsets, normals = self.walls[:, 0], self.walls[:, 1:]
         return offsets + normals @ self.mean, (normals @ self.scale).astype(np.float32)
+
+
+@njit(cache=True, fastmath=True)
+def _place(z: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
+    q, single = np.empty(len(z)), z.astype(np.float32)
+    for i in range(len(z)):
+        along = np.float32(0)
+        for k in range(len(z)):
+            along += scale[i, k] * single[k]
+        q[i] = mean[i] + along
+    return q
+
+
+@njit(cache=True, fastmath={"contract"})
+def _kick(
+    z: np.ndarray, p: np.ndarray, time: float, gradient: np.ndarray, scale: np.ndarray
+) -> None:
+    """The push of whatever in `gradient` is not the Gaussian's."""
+    slope = np.zeros(len(z), np.float32)
+    for i in range(len(z)):
+        part = np.float32(gradient[i])
+        for k in range(len(z)):
+            slope[k] += part * scale[i, k]
+    for k in range(len(z)):
+        if abs(slope[k]) < WILD:
+            p[k] += time * (z[k] + np.rint(slope[k] * 10.0**DIGITS) / 10.0**DIGITS)
 
 
 @njit(cache=True, fastmath=True)

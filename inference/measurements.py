@@ -21,7 +21,7 @@ from faceskull.inference.slopes import parts
 from faceskull.inference.space import Space
 from faceskull.models.ops import Intrusions, KernelOp, RayDepths, SkinPoints
 
-_DRAWN = ("alpha", "pose", "origins", "directions")  # the kernels' arguments that can vary
+_DRAWN = ("alpha", "pose", "origins", "directions", "hit")  # these vary from draw to draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +47,31 @@ class Measured:
     counts: list[DrawnSkin]
 
 
+class Skins:
+    """What the kernels of `nodes` are given, and the triangles that they hit, for rows of `q`."""
+
+    def __init__(self, space: Space, nodes: list[Apply]) -> None:
+        self._arguments = [KernelOp.arguments(node) for node in nodes]
+        for node, given in zip(nodes, self._arguments, strict=True):
+            given |= {"hit": node.outputs[1]} if isinstance(node.op, RayDepths) else {}
+        drawn = [given[name] for given in self._arguments for name in _DRAWN if name in given]
+        self._function = space.function(drawn, quick=True) if drawn else lambda _: ()
+
+    def __call__(self, q: np.ndarray) -> list[DrawnSkin]:
+        columns = map(np.array, zip(*map(self._function, q), strict=True))
+        return [
+            DrawnSkin(
+                {
+                    name: var.get_value(borrow=True)
+                    for name, var in given.items()
+                    if isinstance(var, SharedVariable)
+                },
+                {name: next(columns) for name in _DRAWN if name in given},
+            )
+            for given in self._arguments
+        ]
+
+
 class Measurements:
     """The two halves of the model behind `space`."""
 
@@ -58,15 +83,9 @@ class Measurements:
             for kind in (RayDepths, SkinPoints, Intrusions)
         )
         measured = [node.outputs[0] for node in self._rays + points]
-        self._varying = [
-            (node, name, var)
-            for node in self._rays + self._counts
-            for name, var in KernelOp.arguments(node).items()
-            if name in _DRAWN
-        ]
-        outputs = measured + [var for _, _, var in self._varying]
-        self._measure = space.function(outputs)
-        self._shapes = [value.shape for value in self._measure(space.initial)[: len(measured)]]
+        self._skins = Skins(space, self._rays + self._counts)
+        self._measure = space.function(measured, quick=True)
+        self._shapes = [value.shape for value in self._measure(space.initial)]
 
         sizes = [int(np.prod(shape)) for shape in self._shapes]
         values, inside = pt.dvector(), [pt.dvector() for _ in self._counts]
@@ -79,23 +98,11 @@ class Measurements:
 
     def measure(self, q: np.ndarray) -> Measured:
         """Run the ops on each row of `q`."""
-        columns = [np.array(column) for column in zip(*map(self._measure, q), strict=True)]
-        values = [column.reshape(len(q), -1) for column in columns[: len(self._shapes)]]
-        varying = list(zip(self._varying, columns[len(self._shapes) :], strict=True))
-
-        def skin(node: Apply) -> DrawnSkin:
-            fixed = {
-                name: var.get_value(borrow=True)
-                for name, var in KernelOp.arguments(node).items()
-                if isinstance(var, SharedVariable)
-            }
-            return DrawnSkin(fixed, {name: rows for (of, name, _), rows in varying if of is node})
-
-        ray_skins = zip(map(skin, self._rays), self._shapes, strict=False)
+        columns = zip(*map(self._measure, q), strict=True)
+        values, skins = [np.reshape(column, (len(q), -1)) for column in columns], self._skins(q)
+        ray_skins = zip(skins[: len(self._rays)], self._shapes, strict=False)
         rays = [(drawn, row) for drawn, (count,) in ray_skins for row in range(count)]
-        return Measured(
-            q, np.hstack([q[:, :0], *values]), rays, [skin(node) for node in self._counts]
-        )
+        return Measured(q, np.hstack([q[:, :0], *values]), rays, skins[len(self._rays) :])
 
     @property
     def density(self) -> Density:

@@ -15,7 +15,7 @@ from faceskull.inference.space import merged
 from faceskull.models.hints import hints
 
 DIGITS = 3  # the last bits of a gradient differ between processes, and chains must not
-_WILD = 1e12
+WILD = 1e12
 _OUT_OF_BOUNDS = -15.0  # in place of a term's -inf, so that a fit can see which way to go
 
 
@@ -56,12 +56,16 @@ class Slopes:
     def __call__(self, q: np.ndarray) -> tuple[float, np.ndarray]:
         """The log density and its gradient."""
         logp, _, gradient = self.parts(q)
-        if not abs(gradient).max() < _WILD:  # a glide has diverged, and will be rejected
+        if not abs(gradient).max() < WILD:  # a glide has diverged, and will be rejected
             return -np.inf, np.zeros(len(q))
         if self.rough:
             value, slope = self.rough(q)
             return logp + value, gradient + slope
         return logp, gradient
+
+    def gradient(self, q: np.ndarray) -> np.ndarray:
+        """The same, unchecked."""
+        return self.parts(q)[2] + self.rough(q)[1] if self.rough else self.parts(q)[2]
 
     def peak(self, around: Gaussian, z: np.ndarray) -> tuple[np.ndarray, float]:
         """Near `around.mean + around.scale @ z`, the `z` of a peak, roughly, and its height."""

@@ -12,10 +12,10 @@ from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
 from pytensor.tensor import TensorType, TensorVariable
 
-from faceskull.geometry import kernels, pullbacks
+from faceskull.geometry import kernels, nearby, pullbacks
 
 # PyTensor's disk cache doesn't look at a kernel's source, so this goes into its key.
-_KERNEL_VERSION = zlib.crc32("".join(map(inspect.getsource, (kernels, pullbacks))).encode())
+_KERNEL_VERSION = zlib.crc32("".join(map(inspect.getsource, (kernels, nearby, pullbacks))).encode())
 _VECTOR, _POINTS, _POSE = (TensorType("float64", shape) for shape in ((None,), (None, 3), (3, 4)))
 
 
@@ -37,6 +37,12 @@ class KernelOp(Op):
     @classmethod
     def of(cls, *inputs: Any) -> TensorVariable:
         return pt.as_tensor(cls().make_node(*inputs).outputs[0])
+
+    @classmethod
+    def outputs(cls, **given: Any) -> list[Any]:
+        """On those of the `given` that the kernel has a name for."""
+        names = inspect.signature(cls.kernel).parameters
+        return cls().make_node(*(given[name] for name in names)).outputs
 
     @staticmethod
     def arguments(node: Apply) -> dict[str, Any]:
@@ -95,7 +101,7 @@ class SkinPoints(KernelOp):
     varying = ("alpha", "pose")
 
     def back(self, cotangent: Any, *outputs: Any, **given: Any) -> list[Any]:
-        return _PointsPullback().make_node(*given.values(), cotangent).outputs
+        return _PointsPullback.outputs(**given, cotangent=cotangent)
 
 
 class RayDepths(KernelOp):
@@ -106,15 +112,13 @@ class RayDepths(KernelOp):
     varying = ("alpha", "pose", "origins", "directions")
 
     def back(self, cotangent: Any, *outputs: Any, **given: Any) -> list[Any]:
-        depths, hit = outputs
-        corners = _face_arguments(given, hit.ravel())
-        lengths = pt.sqrt((given["directions"] ** 2).sum(axis=1, keepdims=True))
-        along = given["directions"] / lengths
-        to_corners = _DepthsPullback.of(SkinPoints.of(*corners), given["origins"], along, cotangent)
-        to_origins = -to_corners.reshape((-1, 3, 3)).sum(axis=1)
-        across = to_origins - along * (along * to_origins).sum(axis=1, keepdims=True)
-        to_face = _PointsPullback().make_node(*corners, to_corners).outputs
-        return [*to_face, to_origins, depths[:, None] * across / lengths]
+        return _DepthsPullback.outputs(**given, hit=outputs[1], cotangent=cotangent)
+
+
+class WalkedDepths(RayDepths):
+    """A quick stand-in for those, to steer proposals."""
+
+    kernel = staticmethod(nearby.walked_depths)
 
 
 class Intrusions(KernelOp):
@@ -125,18 +129,13 @@ class Intrusions(KernelOp):
     varying = ("alpha", "pose")
 
     def back(self, cotangent: Any, *outputs: Any, **given: Any) -> list[Any]:
-        inside, step_mm = _face_arguments(given, outputs[1]), 1e-5
-        # Within a voxel the field is linear along each axis, so a difference is its slope.
-        moved = SkinPoints.of(*inside)[:, None] + step_mm * np.vstack([np.eye(3), -np.eye(3)])
-        voxels = _Clearances.of(moved.reshape((-1, 3)), given["distance"], given["to_grid"])
-        ahead, behind = (voxels.reshape((-1, 2, 3))[:, side] for side in (0, 1))
-        step_voxels = step_mm * pt.sqrt((given["to_grid"][0, :3] ** 2).sum())
-        to_points = cotangent[:, None] * (behind - ahead) / (2 * step_voxels)
-        return _PointsPullback().make_node(*inside, to_points).outputs
+        return _IntrusionsPullback.outputs(**given, inside=outputs[1], cotangent=cotangent)
 
 
-def _face_arguments(given: dict[str, Any], vertices: TensorVariable) -> list[Any]:
-    return [*(given[name] for name in ("alpha", "pose", "mean", "basis")), vertices]
+class IntrusionsAmong(Intrusions):
+    """A quick stand-in for those, to steer proposals."""
+
+    kernel = staticmethod(nearby.intrusions_among)
 
 
 class _RotationPullback(KernelOp):
@@ -151,9 +150,9 @@ class _PointsPullback(KernelOp):
 
 class _DepthsPullback(KernelOp):
     kernel = staticmethod(pullbacks.depths_pullback)
-    output_types = (_POINTS,)
+    output_types = (_VECTOR, _POSE, _POINTS, _POINTS)
 
 
-class _Clearances(KernelOp):
-    kernel = staticmethod(kernels.clearances)
-    output_types = (_VECTOR,)
+class _IntrusionsPullback(KernelOp):
+    kernel = staticmethod(pullbacks.intrusions_pullback)
+    output_types = (_VECTOR, _POSE)
