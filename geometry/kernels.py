@@ -45,7 +45,7 @@ def pose_matrix(
     return pose
 
 
-@njit(cache=True, fastmath=True)
+@njit(cache=True, fastmath=True, nogil=True)
 def sketch(
     alpha: np.ndarray, rest: np.ndarray, to_modes: np.ndarray, modes: np.ndarray
 ) -> np.ndarray:
@@ -254,7 +254,7 @@ def _all_to_one_side(
     return shared != 0
 
 
-@njit(cache=True)
+@njit(cache=True, nogil=True)
 def ray_depths(
     alpha: np.ndarray,
     pose: np.ndarray,

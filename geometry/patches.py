@@ -37,23 +37,22 @@ def split_into_patches(shapes: ShapeModel, skin: np.ndarray, outer: np.ndarray) 
         grouped = values[vertex].reshape(n_patches, PATCH_SIZE, 3, -1).swapaxes(1, 2)
         return grouped.reshape(n_patches, 3 * PATCH_SIZE, -1)
 
-    basis = by_patch(shapes.basis).astype(float)
-    directions = np.linalg.eigh(basis @ basis.mT).eigenvectors[..., -PATCH_MODES:]
+    basis = by_patch(shapes.basis)
+    directions = _main_directions(basis)
     modes = _rounded(directions, MODE_UNIT)
     to_modes = _rounded(directions.mT @ basis, WEIGHT_UNIT_MM)
-    remainder = basis - (MODE_UNIT * modes) @ (WEIGHT_UNIT_MM * to_modes)
+    remainder = basis - (MODE_UNIT * WEIGHT_UNIT_MM * modes) @ to_modes.astype(float)
     remainder = remainder.reshape(n_patches, 3, PATCH_SIZE, -1).swapaxes(1, 2)
     slack = _stretch(remainder).ravel() + 1e-4  # for rounding in single precision
 
     slot = np.zeros(len(shapes.mean), int)
     slot[order] = np.arange(len(order))
-    owner = slot[skin].min(axis=1)
+    owner = slot[skin].min(axis=1) // PATCH_SIZE
+    ends = np.bincount(owner, minlength=n_patches).cumsum()[:-1]
     corners, triangles = [], []
-    for patch in range(n_patches):
-        mine = owner // PATCH_SIZE == patch
-        used = np.union1d(patch * PATCH_SIZE + np.arange(PATCH_SIZE), slot[skin[mine]])
-        corners.append(used)
-        triangles.append(np.searchsorted(used, slot[skin[mine]]))
+    for patch, own in enumerate(np.split(slot[skin[owner.argsort(kind="stable")]], ends)):
+        corners.append(np.union1d(patch * PATCH_SIZE + np.arange(PATCH_SIZE), own))
+        triangles.append(np.searchsorted(corners[-1], own))
     sizes = [(0, 0)] + [(len(c), len(t)) for c, t in zip(corners, triangles, strict=True)]
 
     return Patches(
@@ -75,6 +74,15 @@ def patch_triangles(
     """The patches' triangles, by the face model's own numbers for their vertices."""
     offsets = first[:-1, 0].repeat(np.diff(first[:, 1]))
     return vertex[corners[offsets[:, None] + triangles]].astype(np.int64)
+
+
+def _main_directions(basis: np.ndarray) -> np.ndarray:
+    """Nearly each patch's first principal axes. Poorer ones would only add to the slack."""
+    spread = basis @ basis.mT
+    axes = np.random.default_rng(0).standard_normal((spread.shape[1], PATCH_MODES), np.float32)
+    for _ in range(4):
+        axes = np.linalg.qr(spread @ axes).Q
+    return axes
 
 
 def _rounded(values: np.ndarray, unit: float) -> np.ndarray:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
+from pytensor.compile.mode import get_default_mode
 from scipy.linalg import orth
 from threadpoolctl import threadpool_limits
 
@@ -49,7 +50,9 @@ class GuideFitter:
 
     @cached_property
     def _parts(self) -> Parts:
-        return self.space.function(parts(self._focus.terms, self.space.vars))
+        # The exact density checks every shape, and those checks are a third of this graph.
+        unchecked = get_default_mode().including("local_remove_all_assert")
+        return self.space.function(parts(self._focus.terms, self.space.vars), mode=unchecked)
 
     def fit(self, rng: np.random.Generator) -> Guide:
         """A guide from nothing but the model and its initial point."""

@@ -8,12 +8,15 @@ import numpy as np
 import pymc as pm
 from pymc.blocking import DictToArrayBijection, RaveledVars
 from pymc.pytensorf import compile, join_nonshared_inputs, make_shared_replacements
+from pytensor.compile.mode import Mode
 from pytensor.graph import clone_replace, rewrite_graph
 from pytensor.graph.rewriting.basic import MergeOptimizer
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor import TensorVariable
 
 Point = dict[str, np.ndarray]
+
+INTERPRETED = Mode("py", None)  # such a function is made at once, and runs slowly
 
 
 def merged(outputs: Sequence[TensorVariable]) -> list[TensorVariable]:
@@ -54,15 +57,11 @@ class Space:
         )
 
     def function(
-        self, outputs: Sequence[TensorVariable], *inputs: TensorVariable, quick: bool = False
+        self, outputs: Sequence[TensorVariable], *inputs: TensorVariable, mode: Any = None
     ) -> Callable[..., Any]:
-        """Compile `outputs` as a function of the vector and of any further `inputs`.
-
-        A `quick` function is made at once, and runs slowly.
-        """
+        """Compile `outputs` as a function of the vector and of any further `inputs`."""
         outputs, vector = join_nonshared_inputs(self.point, merged(outputs), self.vars, self.others)
         with self.model:
-            mode = "FAST_COMPILE" if quick else None
             options = {"mode": mode, "trust_input": True, "on_unused_input": "ignore"}
             return compile([vector, *inputs], outputs, **options)
 

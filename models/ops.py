@@ -12,10 +12,10 @@ from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
 from pytensor.tensor import TensorType, TensorVariable
 
-from faceskull.geometry import kernels, nearby, pullbacks
+from faceskull.geometry import kernels, walking, pullbacks
 
 # PyTensor's disk cache doesn't look at a kernel's source, so this goes into its key.
-_KERNEL_VERSION = zlib.crc32("".join(map(inspect.getsource, (kernels, nearby, pullbacks))).encode())
+_KERNEL_VERSION = zlib.crc32("".join(map(inspect.getsource, (kernels, walking, pullbacks))).encode())
 _VECTOR, _POINTS, _POSE = (TensorType("float64", shape) for shape in ((None,), (None, 3), (3, 4)))
 
 
@@ -118,7 +118,7 @@ class RayDepths(KernelOp):
 class WalkedDepths(RayDepths):
     """A quick stand-in for those, to steer proposals."""
 
-    kernel = staticmethod(nearby.walked_depths)
+    kernel = staticmethod(walking.walked_depths)
 
 
 class Intrusions(KernelOp):
@@ -130,12 +130,6 @@ class Intrusions(KernelOp):
 
     def back(self, cotangent: Any, *outputs: Any, **given: Any) -> list[Any]:
         return _IntrusionsPullback.outputs(**given, inside=outputs[1], cotangent=cotangent)
-
-
-class IntrusionsAmong(Intrusions):
-    """A quick stand-in for those, to steer proposals."""
-
-    kernel = staticmethod(nearby.intrusions_among)
 
 
 class _RotationPullback(KernelOp):

@@ -75,10 +75,9 @@ def _geometry(face: Face, penalty: Penalty | None, offsets: TensorVariable) -> G
         return tamed(np.array([*map(function, x[:, POSE:].copy(), poses(x), strict=True)]))
 
     def skin(x: np.ndarray) -> np.ndarray:
-        if soft is None:
-            return x[:, :0]
+        assert soft
         faces = x[:, POSE:], poses(x)
         near, _ = near_bone(shapes.mean, shapes.basis, *faces, shapes.outer_vertices, soft.envelope)
-        return posed_vertices(shapes.mean[near], shapes.basis[near], *faces).reshape(len(x), -1)
+        return posed_vertices(shapes.mean[near], shapes.basis[near], *faces)
 
     return Geometry(POSE + shapes.n_components, measure, skin, soft)

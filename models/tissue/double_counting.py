@@ -7,16 +7,18 @@ how far they strain at it gives the slope of the log density there.
 """
 
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Polynomial
+from numpy.polynomial.polynomial import polyvander
 from scipy.linalg import block_diag
-from scipy.sparse import coo_array
 from scipy.special import ndtri
 
-from faceskull.geometry.envelope import Penalty, intrusion_cost
+from faceskull.geometry.contact import Contact
+from faceskull.geometry.envelope import Penalty
 from faceskull.geometry.regression import regress
 from faceskull.models.tissue.scores import Scores
 
@@ -30,7 +32,7 @@ _CHAINS = 256
 _ROUNDS = (6, 8, 8, 12, *[20] * 12)  # moves in each; only a lumpy prior needs most of them
 _SETTLED = 0.4  # the SD of the last change in the log density
 _FITS = 3  # of the stand-in; each unsettles the chains, so later rounds do without
-_STEP_MM = 0.01  # for the slope of the envelope
+_TEAMS = 2  # of chains, each with a thread
 
 type Measure = Callable[[np.ndarray], np.ndarray]
 
@@ -41,7 +43,7 @@ class Geometry:
 
     size: int
     measure: Measure  # the depths, and then any residuals that are standard normal
-    near_bone: Measure  # the coordinates of vertices that could touch the bone
+    near_bone: Measure  # (row, vertex, 3), for those that could touch the bone
     penalty: Penalty | None
 
 
@@ -61,7 +63,7 @@ def correction(geometry: Geometry, scores: Scores) -> tuple[Correction, np.ndarr
     for _ in range(2):  # narrow at first, so that no ray slides off its part of the face
         lines = regress(x, geometry.measure(x))[0]
         loosened = Correction(_relief(lines[:, 1:], scores), Polynomial([0]))
-        stand_in = _StandIn(scores, loosened, lines, lines[:0], geometry.penalty, np.zeros(1))
+        stand_in = _StandIn(scores, loosened, lines, None, np.zeros(1))
         peak = stand_in.peak(x.mean(axis=0))
         x = peak + 0.4 * rng.standard_normal(x.shape) @ stand_in.scale(peak[None]).T
 
@@ -116,13 +118,14 @@ class _StandIn:
     scores: Scores
     correction: Correction
     lines: np.ndarray  # rows (b, a), for b + a @ x: the depths, and then the residuals
-    skin: np.ndarray  # the same, for the coordinates of vertices near the bone
-    penalty: Penalty | None
+    contact: Contact | None
     targets: np.ndarray  # the fullness at which each chain's spring is slack
 
     def fitted(self, geometry: Geometry, x: np.ndarray) -> _StandIn:
-        skin = regress(x, geometry.near_bone(x))[0].astype(np.float32)
-        return replace(self, lines=regress(x, geometry.measure(x))[0], skin=skin)
+        with ThreadPoolExecutor(1) as thread:
+            measured, penalty = thread.submit(geometry.measure, x), geometry.penalty
+            contact = penalty and Contact.fitted(penalty, x, geometry.near_bone(x))
+        return replace(self, lines=regress(x, measured.result())[0], contact=contact)
 
     def fullness(self, x: np.ndarray) -> np.ndarray:
         return self._measured(x)[0] @ self.scores.weights
@@ -130,35 +133,18 @@ class _StandIn:
     def energy(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The negative log density of each row, and its gradient."""
         (z, rate, change, residuals), (relief, tilt) = self._measured(x), self.correction
-        cost, to_cost = self._penetration(x)
+        cost, to_cost = self.contact(x) if self.contact else (0.0, 0.0)
         to_z, to_x = z @ self.scores.precision, x - x @ relief @ relief.T
         full = z @ self.scores.weights
         held, stretch = full.clip(-REACH, REACH), full - self.targets
         energy = (np.vecdot(x, to_x) + np.vecdot(z, to_z) + np.vecdot(residuals, residuals)) / 2
         energy += cost - np.log(rate).sum(axis=1)
-        energy += _SPRING * stretch**2 / 2 - tilt(held)
-        to_full = _SPRING * stretch - tilt.deriv()(held) * (held == full)
+        powers, rates = polyvander(held, tilt.degree()), tilt.coef * range(len(tilt))
+        energy += _SPRING * stretch**2 / 2 - powers @ tilt.coef
+        to_full = _SPRING * stretch - powers[:, :-1] @ rates[1:] * (held == full)
         to_z += np.outer(to_full, self.scores.weights)
         to_measured = np.hstack([rate * to_z - change, residuals])
         return energy, to_x + to_measured @ self.lines[:, 1:] + to_cost
-
-    def _penetration(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The bone itself is not made linear: past an edge, such as the nose's, it would go on."""
-        if self.penalty is None:
-            return np.zeros(len(x)), np.zeros_like(x)
-        envelope, cost, softness_mm = self.penalty
-        points = self.skin[:, 0] + x.astype(np.float32) @ self.skin[:, 1:].T
-        points = points.reshape(len(x), -1, 3)
-        gaps = envelope.clearance(points)
-        chain, vertex = inside = np.nonzero(gaps < 0)
-        depth = -gaps[inside] / softness_mm
-        costs = intrusion_cost(depth)
-        stepped = envelope.clearance(points[inside][:, None] + _STEP_MM * np.eye(3, dtype="f4"))
-        outward = (stepped - gaps[inside][:, None]) / _STEP_MM
-        to_points = -outward * (depth / (costs + 1) / softness_mm)[:, None]
-        at = chain.repeat(3), (3 * vertex[:, None] + range(3)).ravel()
-        pull = coo_array((to_points.ravel(), at), (len(x), len(self.skin)), np.float32)
-        return cost * np.bincount(chain, costs, len(x)), cost * (pull @ self.skin[:, 1:])
 
     def scale(self, x: np.ndarray) -> np.ndarray:
         """A root of the covariance near the rows of `x`, by Gauss-Newton and without the bone."""
@@ -179,16 +165,28 @@ class _StandIn:
         self, x: np.ndarray, scale: np.ndarray, size: float, rng: np.random.Generator
     ) -> np.ndarray:
         momentum, step = rng.standard_normal(x.shape), size * rng.uniform(0.4, 1.4, (len(x), 1))
-        (before, gradient), new = self.energy(x), x
-        before, force = before + np.vecdot(momentum, momentum) / 2, gradient @ scale
-        for _ in range(min(int(1.4 / size) + 1, 20)):
-            momentum = momentum - step / 2 * force
-            new = new + step * momentum @ scale.T
-            after, gradient = self.energy(new)
-            force = gradient @ scale
-            momentum = momentum - step / 2 * force
-        gain = after + np.vecdot(momentum, momentum) / 2 - before
+
+        def team(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+            own, steps = replace(self, targets=self.targets[rows]), min(int(1.4 / size) + 1, 20)
+            return own._leapfrog(x[rows], momentum[rows], scale, step[rows], steps)
+
+        with ThreadPoolExecutor(_TEAMS) as threads:
+            ends = threads.map(team, np.array_split(range(len(x)), _TEAMS))
+            new, gain = map(np.concatenate, zip(*ends, strict=True))
         return np.where((gain < rng.standard_exponential(len(x)))[:, None], new, x)
+
+    def _leapfrog(
+        self, x: np.ndarray, momentum: np.ndarray, scale: np.ndarray, step: np.ndarray, steps: int
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """Where each row ends, and its gain in energy."""
+        before, gradient = self.energy(x)
+        before += np.vecdot(momentum, momentum) / 2
+        for number in range(steps):
+            momentum = momentum - (step if number else step / 2) * (gradient @ scale)
+            x = x + step * momentum @ scale.T
+            after, gradient = self.energy(x)
+        momentum -= step / 2 * (gradient @ scale)
+        return x, after + np.vecdot(momentum, momentum) / 2 - before
 
     def _measured(self, x: np.ndarray) -> tuple[np.ndarray, ...]:
         values = self.lines[:, 0] + x @ self.lines[:, 1:].T

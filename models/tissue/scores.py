@@ -30,13 +30,18 @@ class Scores:
     def at(self, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The scores of rows of depths, their slopes, and the slopes of the log slopes."""
         node = np.rint((depth - GRID_MM[0]) / _GRID_STEP).clip(0, len(GRID_MM) - 1).astype(int)
-        score, rate, change = self._tables[:, node, np.arange(len(self.sites))]
+        score, rate, change = np.unstack(self._tables.take(node + self._columns, axis=0), axis=-1)
         return score + rate * (depth - GRID_MM[node]), rate, change
 
     @cached_property
     def _tables(self) -> np.ndarray:
         rate = np.gradient(self.on_grid, _GRID_STEP, axis=0)
-        return np.array([self.on_grid, rate, np.gradient(np.log(rate), _GRID_STEP, axis=0)])
+        change = np.gradient(np.log(rate), _GRID_STEP, axis=0)
+        return np.column_stack([table.T.ravel() for table in (self.on_grid, rate, change)])
+
+    @cached_property
+    def _columns(self) -> np.ndarray:
+        return len(GRID_MM) * np.arange(len(self.sites))
 
     @cached_property
     def precision(self) -> np.ndarray:

@@ -21,7 +21,7 @@ def test_in_a_linear_normal_model_the_correction_restores_the_prior_of_fullness(
     geometry = Geometry(
         size,
         lambda x: 10 + offset + x @ slopes.T,
-        lambda x: np.full((len(x), 3), 500.0),
+        lambda x: np.full((len(x), 1, 3), 500.0),
         Penalty(skull.envelope, 1.0, 0.3),
     )
     (relief, tilt), _ = correction(geometry, scores)

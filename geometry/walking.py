@@ -1,14 +1,14 @@
-"""Quick forms of the kernels, which look only where the faces of one posterior tend to be.
+"""A quick way to cast rays, from where the faces of one posterior tend to meet them.
 
-They agree with the exact ones on nearly all of those faces. They steer proposals, and never
-decide on one.
+It agrees with the exact kernel on nearly all of those faces. It steers proposals, and never
+decides on one.
 """
 
 import numpy as np
 from numba import njit
 from trimesh.graph import face_adjacency
 
-from faceskull.geometry.kernels import MISS_MM, clearance, compose, exact_vertex, moved, ray_frame
+from faceskull.geometry.kernels import MISS_MM, compose, exact_vertex, moved, ray_frame
 
 _MAX_STEPS = 30  # from one start
 
@@ -82,24 +82,3 @@ def walked_depths(
             if nearest >= 0:
                 break
     return depths, hit
-
-
-@njit(cache=True)
-def intrusions_among(
-    alpha: np.ndarray,
-    pose: np.ndarray,
-    distance: np.ndarray,
-    to_grid: np.ndarray,
-    mean: np.ndarray,
-    basis: np.ndarray,
-    vertices: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray]:
-    """Like `intrusions`, for these vertices alone."""
-    depths, inside = np.empty(len(vertices)), np.empty(len(vertices), np.int64)
-    count, single = 0, alpha.astype(np.float32)
-    for v in vertices:
-        x, y, z = exact_vertex(v, single, mean, basis)
-        x, y, z = moved(pose, x, y, z)
-        depths[count], inside[count] = -clearance(distance, to_grid, x, y, z), v
-        count += depths[count] > 0
-    return depths[:count], inside[:count]
