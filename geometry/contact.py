@@ -20,21 +20,22 @@ class Contact:
     penalty: Penalty
     mean: np.ndarray  # (vertex, 3)
     basis: np.ndarray  # (vertex, 3, parameter)
-    least_gaps: np.ndarray  # rows (b, a): a vertex is clear of the bone where b + a @ x > 0
+    nearing: np.ndarray  # (parameter, vertex)
+    room: np.ndarray  # a vertex is clear of the bone unless x @ nearing exceeds this
 
     @classmethod
     def fitted(cls, penalty: Penalty, x: np.ndarray, points: np.ndarray) -> Contact:
         """From `points`, (row, vertex, 3), at the rows of `x`."""
         lines = regress(x, points.reshape(len(x), -1))[0].reshape(-1, 3, x.shape[1] + 1)
         gaps, errors = regress(x, penalty.envelope.clearance(points))
-        gaps[:, 0] -= _DOUBT * errors.std(axis=0)
-        single = (array.astype(np.float32, order="C") for array in (lines[..., 1:], gaps))
+        room = gaps[:, 0] - _DOUBT * errors.std(axis=0)
+        single = (part.astype("f4", order="C") for part in (lines[..., 1:], -gaps[:, 1:].T, room))
         return cls(penalty, lines[..., 0].copy(), *single)
 
     def __call__(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The cost of each row, and its gradient."""
-        (envelope, cost, softness_mm), x = self.penalty, x.astype(np.float32)
-        doubtful = x @ self.least_gaps[:, 1:].T < -self.least_gaps[:, 0]
+        (envelope, cost, softness_mm), x = self.penalty, np.ascontiguousarray(x, np.float32)
+        doubtful = x @ self.nearing > self.room
         arrays = self.mean, self.basis, envelope.distance, envelope.to_grid
         row, vertex, depth, outwards = _inside(x, np.flatnonzero(doubtful), *arrays)
         costs = intrusion_cost(depth / softness_mm)
@@ -45,7 +46,7 @@ class Contact:
         return cost * np.bincount(row, costs, len(x)), cost * gradient
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True)
 def _inside(
     x: np.ndarray,
     pairs: np.ndarray,

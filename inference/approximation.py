@@ -24,7 +24,7 @@ _WIDTH_OF_OTHERS = 0.3  # for variables that the model's own draws lack
 _SPREADS = (1.0, 0.3, 0.7)  # narrow at first, so that no ray slides off its part of the face
 _SETTLED = 0.4  # the most that a mean may still move in a round, in standard deviations
 _MAX_MISFIT = 1.0  # of a Gaussian that does without the model's gradient
-_MIN_ACCEPTANCE = 0.45
+_MIN_ACCEPTANCE = 0.5
 _DRAWS_FOR_A_MEAN = 30
 _DRAWS_TO_FOCUS = 100
 
@@ -121,9 +121,12 @@ class GuideFitter:
         for done in range(rounds):
             fresh = guide.draws(draws_for_a_fit(n) if self.needs_walls else 2 * n + 50, rng)
             drift = (fresh.mean(axis=0) - guide.typical.mean(axis=0)) / (fresh.std(axis=0) + 1e-300)
+            is_settled = np.abs(drift).max() < _SETTLED
+            if guide.slopes and not is_settled:
+                self._focus.on(fresh)
             # Earlier draws stay in: without them, a wall that works would be forgotten.
             guide = self._next(guide, np.vstack([sampled, earlier, fresh]), fresh, rng)
-            if done + len(sampled) and np.abs(drift).max() < _SETTLED:
+            if done + len(sampled) and is_settled:
                 break
             earlier = fresh
         return guide
@@ -139,7 +142,6 @@ class GuideFitter:
                 mean, scale = linearised.fit(self._measurements, below, last.gaussian).gaussian
                 return replace(guide, mean=mean, scale=scale)
         assert last.slopes
-        self._focus.on(q)
         gaussian = last.slopes.gaussian(q, last.gaussian)
         mean, scale = _stretched(gaussian, q, last.leaps)
         return self._with_slopes(replace(guide, mean=mean, scale=scale), last.slopes, rng)

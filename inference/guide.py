@@ -14,7 +14,7 @@ from faceskull.inference.quadratic import Gaussian
 from faceskull.inference.slopes import DIGITS, WILD, Slopes
 
 TIME_STEPS = (0.03, 0.1)  # the range; a quarter turn, pi / 2, reaches an independent draw
-KICK_STEPS = (0.3, 0.22, 0.16, 0.11, 0.07)
+KICK_STEPS = (0.2, 0.14, 0.1, 0.07)
 MAX_PUSH = 3.0
 _ASTRAY = 2.0  # a gain in energy that the model's own slopes seldom give
 _DIVERGED = 10.0  # a gain in energy that only an unstable glide has

@@ -25,7 +25,7 @@ _PILOT_TUNE = 30
 def sample(
     model: pm.Model | None = None,
     *,
-    draws: int = 600,
+    draws: int = 500,
     max_draws: int = 10_000,
     tune: int | None = None,
     chains: int = 4,

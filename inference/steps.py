@@ -143,8 +143,8 @@ class JointMetropolis(BlockMetropolis):
     def steer_by(self, guide: Guide) -> None:
         """Take `guide`, and share out the moves to suit it."""
         # A glide that follows the slopes costs more, and is accepted more often.
-        usual = np.array([4.5, 1, 0.5] if guide.slopes else [14, 4.4, 1.6])
-        self.default_tune_steps = 15 if guide.slopes else 60
+        usual = np.array([1.7, 0.2, 0.1] if guide.slopes else [14, 4.4, 1.6])
+        self.default_tune_steps = 20 if guide.slopes else 60
         moves = np.r_[usual, min(3 * len(guide.leaps), 60)]
         self.guide, self.shares = guide, moves / moves.sum()
         self.thin = self._thin or round(moves.sum())
@@ -160,7 +160,8 @@ class JointMetropolis(BlockMetropolis):
         momentum = rng.standard_normal(len(q))
         if kind == self.SHORT:
             return self.guide.glide(q, momentum, scale * rng.random(), gently=True)
-        return self.guide.glide(q, momentum, scale * (0.5 + 0.5 * rng.random()))
+        share = rng.uniform(0.7, 1.15) if self.guide.slopes else rng.uniform(0.5, 1)
+        return self.guide.glide(q, momentum, scale * share)
 
 
 class PaperMetropolis(BlockMetropolis):

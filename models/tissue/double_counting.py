@@ -9,6 +9,7 @@ how far they strain at it gives the slope of the log density there.
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -32,7 +33,6 @@ _CHAINS = 256
 _ROUNDS = (6, 8, 8, 12, *[20] * 12)  # moves in each; only a lumpy prior needs most of them
 _SETTLED = 0.4  # the SD of the last change in the log density
 _FITS = 3  # of the stand-in; each unsettles the chains, so later rounds do without
-_TEAMS = 2  # of chains, each with a thread
 
 type Measure = Callable[[np.ndarray], np.ndarray]
 
@@ -132,19 +132,27 @@ class _StandIn:
 
     def energy(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The negative log density of each row, and its gradient."""
-        (z, rate, change, residuals), (relief, tilt) = self._measured(x), self.correction
+        (z, rate, change, residuals), tilt = self._measured(x), self.correction.tilt
+        slopes, relief, precision, weights = self._single
         cost, to_cost = self.contact(x) if self.contact else (0.0, 0.0)
-        to_z, to_x = z @ self.scores.precision, x - x @ relief @ relief.T
-        full = z @ self.scores.weights
+        to_z, to_x, full = z @ precision, x - x @ relief @ relief.T, z @ weights
         held, stretch = full.clip(-REACH, REACH), full - self.targets
         energy = (np.vecdot(x, to_x) + np.vecdot(z, to_z) + np.vecdot(residuals, residuals)) / 2
         energy += cost - np.log(rate).sum(axis=1)
         powers, rates = polyvander(held, tilt.degree()), tilt.coef * range(len(tilt))
         energy += _SPRING * stretch**2 / 2 - powers @ tilt.coef
         to_full = _SPRING * stretch - powers[:, :-1] @ rates[1:] * (held == full)
-        to_z += np.outer(to_full, self.scores.weights)
-        to_measured = np.hstack([rate * to_z - change, residuals])
-        return energy, to_x + to_measured @ self.lines[:, 1:] + to_cost
+        to_z += np.outer(to_full.astype(np.float32), weights)
+        to_x += np.hstack([rate * to_z - change, residuals]) @ slopes
+        to_x += to_cost
+        return energy, to_x
+
+    @cached_property
+    def _single(self) -> list[np.ndarray]:
+        """Single precision is ample for these chains, and twice as fast."""
+        scores, relief = self.scores, self.correction.relief
+        arrays = self.lines[:, 1:], relief, scores.precision, scores.weights
+        return [array.astype(np.float32) for array in arrays]
 
     def scale(self, x: np.ndarray) -> np.ndarray:
         """A root of the covariance near the rows of `x`, by Gauss-Newton and without the bone."""
@@ -165,30 +173,19 @@ class _StandIn:
         self, x: np.ndarray, scale: np.ndarray, size: float, rng: np.random.Generator
     ) -> np.ndarray:
         momentum, step = rng.standard_normal(x.shape), size * rng.uniform(0.4, 1.4, (len(x), 1))
-
-        def team(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            own, steps = replace(self, targets=self.targets[rows]), min(int(1.4 / size) + 1, 20)
-            return own._leapfrog(x[rows], momentum[rows], scale, step[rows], steps)
-
-        with ThreadPoolExecutor(_TEAMS) as threads:
-            ends = threads.map(team, np.array_split(range(len(x)), _TEAMS))
-            new, gain = map(np.concatenate, zip(*ends, strict=True))
+        new, momentum, step, scale = (a.astype(np.float32) for a in (x, momentum, step, scale))
+        (before, gradient), covariance = self.energy(new), scale @ scale.T
+        velocity, impulse = momentum @ scale.T, step / 2 * gradient
+        for _ in range(min(int(1.4 / size) + 1, 20)):
+            new += step * (velocity - impulse @ covariance)
+            after, gradient = self.energy(new)
+            impulse += step * gradient
+        last = momentum - (impulse - step / 2 * gradient) @ scale
+        gain = after - before + (np.vecdot(last, last) - np.vecdot(momentum, momentum)) / 2
         return np.where((gain < rng.standard_exponential(len(x)))[:, None], new, x)
 
-    def _leapfrog(
-        self, x: np.ndarray, momentum: np.ndarray, scale: np.ndarray, step: np.ndarray, steps: int
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """Where each row ends, and its gain in energy."""
-        before, gradient = self.energy(x)
-        before += np.vecdot(momentum, momentum) / 2
-        for number in range(steps):
-            momentum = momentum - (step if number else step / 2) * (gradient @ scale)
-            x = x + step * momentum @ scale.T
-            after, gradient = self.energy(x)
-        momentum -= step / 2 * (gradient @ scale)
-        return x, after + np.vecdot(momentum, momentum) / 2 - before
-
     def _measured(self, x: np.ndarray) -> tuple[np.ndarray, ...]:
-        values = self.lines[:, 0] + x @ self.lines[:, 1:].T
+        values = x @ self._single[0].T
+        values += self.lines[:, 0].astype(np.float32)
         depth, residuals = np.hsplit(values, [len(self.scores.sites)])
         return *self.scores.at(depth), residuals

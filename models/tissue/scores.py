@@ -14,7 +14,7 @@ from faceskull.models.tissue.population import log_moments
 from faceskull.models.tissue.priors import FAR, GRID_MM, Swap
 
 _KNEE = 0.25  # of the median depth
-_GRID_STEP = GRID_MM[1] - GRID_MM[0]
+_GRID_STEP = float(GRID_MM[1] - GRID_MM[0])
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,19 +29,17 @@ class Scores:
 
     def at(self, depth: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The scores of rows of depths, their slopes, and the slopes of the log slopes."""
-        node = np.rint((depth - GRID_MM[0]) / _GRID_STEP).clip(0, len(GRID_MM) - 1).astype(int)
-        score, rate, change = np.unstack(self._tables.take(node + self._columns, axis=0), axis=-1)
-        return score + rate * (depth - GRID_MM[node]), rate, change
+        place = (depth - float(GRID_MM[0])) / _GRID_STEP
+        node = np.rint(np.fmin(np.fmax(place, 0), len(GRID_MM) - 1))
+        at = node.astype(int) + len(GRID_MM) * np.arange(len(self.sites))
+        score, rate, change = (table.take(at) for table in self._tables)
+        return score + rate * (place - node) * _GRID_STEP, rate, change
 
     @cached_property
-    def _tables(self) -> np.ndarray:
+    def _tables(self) -> list[np.ndarray]:
         rate = np.gradient(self.on_grid, _GRID_STEP, axis=0)
         change = np.gradient(np.log(rate), _GRID_STEP, axis=0)
-        return np.column_stack([table.T.ravel() for table in (self.on_grid, rate, change)])
-
-    @cached_property
-    def _columns(self) -> np.ndarray:
-        return len(GRID_MM) * np.arange(len(self.sites))
+        return [table.T.astype(np.float32).ravel() for table in (self.on_grid, rate, change)]
 
     @cached_property
     def precision(self) -> np.ndarray:
