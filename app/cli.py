@@ -1,5 +1,7 @@
 """The command line. Heavy imports wait until a command runs, so that `--help` is quick."""
 
+import atexit
+import gc
 import logging
 from dataclasses import replace
 from enum import StrEnum
@@ -10,7 +12,15 @@ import typer
 
 import faceskull as fs
 from faceskull import joint_commands, options, projective_commands, rank_commands
-from faceskull.console import LEAD, NOT_CONVERGED, command_line, describe, plain_errors
+from faceskull.console import (
+    LEAD,
+    NOT_CONVERGED,
+    RARE_COLLECTIONS,
+    command_line,
+    describe,
+    plain_errors,
+)
+from faceskull.loading import load_both
 
 if TYPE_CHECKING:
     from faceskull.diagnostics.verdict import Verdict
@@ -32,6 +42,8 @@ class Proposal(StrEnum):
 def main() -> None:
     """From a skull to the distribution of faces that it could have carried."""
     logging.disable(logging.WARNING)  # the progress bar and the verdict say it all
+    gc.set_threshold(RARE_COLLECTIONS)
+    atexit.register(gc.freeze)  # or Python takes a second to end
 
 
 @app.command()
@@ -68,22 +80,27 @@ def reconstruct(
     Exit status: 0 done, 2 bad input, 3 written but not converged.
     """
     with plain_errors():
-        from faceskull.formats.results import check_writable
 
-        check_writable(out)
+        def read_skull() -> "fs.Skull":
+            from faceskull.formats.results import check_writable
+
+            check_writable(out)
+            return fs.load_skull(
+                skull,
+                landmarks,
+                mandible=mandible,
+                names=names,
+                automatic=automatic,
+                space=space,
+                threshold=threshold,
+            )
+
         person = options.person(sex, age, bmi, posture)
         depths = None if tissue is None else fs.load_tissue(tissue)
-        bone = fs.load_skull(
-            skull,
-            landmarks,
-            mandible=mandible,
-            names=names,
-            automatic=automatic,
-            space=space,
-            threshold=threshold,
+        bone, shapes = load_both(
+            read_skull, lambda: fs.load_face_model(face_model, face_landmarks), cores
         )
         describe(bone)
-        shapes = fs.load_face_model(face_model, face_landmarks)
         typer.echo(_STARTING)
         result = fs.sample(
             fs.face_given_skull(bone, shapes, depths, model.value, **vars(person)),

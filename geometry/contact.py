@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 from scipy.sparse import csr_array
 
 from faceskull.geometry.envelope import Penalty, intrusion_cost
+from faceskull.geometry.jit import njit
 from faceskull.geometry.kernels import clearance, exact_vertex, outward
 from faceskull.geometry.regression import regress
 
@@ -46,7 +46,7 @@ class Contact:
         return cost * np.bincount(row, costs, len(x)), cost * gradient
 
 
-@njit(cache=True)
+@njit
 def _inside(
     x: np.ndarray,
     pairs: np.ndarray,

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from scipy import ndimage
 
+from faceskull.geometry.jit import njit
 from faceskull.geometry.kernels import STEPS_PER_VOXEL, clearances
 from faceskull.geometry.pose import Pose, unit
 from faceskull.geometry.surface import Surface
@@ -81,7 +81,7 @@ def intrusion_cost(depth: Any) -> Any:
     return (1 + depth**2) ** 0.5 - 1
 
 
-@njit(cache=True)
+@njit
 def _nearest_points(points: np.ndarray, shape: tuple[int, int, int]) -> np.ndarray:
     """For each node within about a voxel of the surface, its nearest point; -1 elsewhere."""
     nearest = np.full(shape, -1, np.int32)
@@ -97,7 +97,7 @@ def _nearest_points(points: np.ndarray, shape: tuple[int, int, int]) -> np.ndarr
     return nearest
 
 
-@njit(cache=True)
+@njit
 def _signed_distance(
     points: np.ndarray, nearest: np.ndarray, seed: np.ndarray, outside: np.ndarray
 ) -> np.ndarray:
@@ -120,7 +120,7 @@ def _limit_slope(distance: np.ndarray) -> None:
     _raise_to_neighbours(distance)
 
 
-@njit(cache=True)
+@njit
 def _raise_to_neighbours(field: np.ndarray) -> None:
     """Raise nodes until none lies more than a voxel below a neighbour."""
     for f in (field[:, :, ::1], field[::-1, ::-1, ::-1]):

@@ -6,7 +6,8 @@ They take plain arrays (see `Patches`), keep no state and give exact results.
 from typing import Any
 
 import numpy as np
-from numba import njit
+
+from faceskull.geometry.jit import njit
 
 PATCH_SIZE = 32
 PATCH_MODES = 16
@@ -21,7 +22,7 @@ _ROUNDING_MM = 0.01  # covers single precision in the bounds
 _f32: Any = np.float32
 
 
-@njit(cache=True)
+@njit
 def pose_matrix(
     rotation: np.ndarray, translation: np.ndarray, centre: np.ndarray, reference: np.ndarray
 ) -> np.ndarray:
@@ -45,7 +46,7 @@ def pose_matrix(
     return pose
 
 
-@njit(cache=True, fastmath=True, nogil=True)
+@njit(fastmath=True, nogil=True)
 def sketch(
     alpha: np.ndarray, rest: np.ndarray, to_modes: np.ndarray, modes: np.ndarray
 ) -> np.ndarray:
@@ -77,7 +78,7 @@ def sketch(
     return rough
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+@njit(fastmath={"reassoc", "contract"})
 def exact_vertex(
     v: int, alpha: np.ndarray, mean: np.ndarray, basis: np.ndarray
 ) -> tuple[float, float, float]:
@@ -90,7 +91,7 @@ def exact_vertex(
     return mean[v, 0] + x, mean[v, 1] + y, mean[v, 2] + z
 
 
-@njit(cache=True)
+@njit
 def moved(motion: np.ndarray, x: float, y: float, z: float) -> tuple[float, float, float]:
     return (
         motion[0, 0] * x + motion[0, 1] * y + motion[0, 2] * z + motion[0, 3],
@@ -99,7 +100,7 @@ def moved(motion: np.ndarray, x: float, y: float, z: float) -> tuple[float, floa
     )
 
 
-@njit(cache=True)
+@njit
 def skin_points(
     alpha: np.ndarray, pose: np.ndarray, mean: np.ndarray, basis: np.ndarray, vertices: np.ndarray
 ) -> np.ndarray:
@@ -111,7 +112,7 @@ def skin_points(
     return points
 
 
-@njit(cache=True)
+@njit
 def compose(second: np.ndarray, first: np.ndarray, out: np.ndarray) -> None:
     for i in range(3):
         for j in range(4):
@@ -120,21 +121,21 @@ def compose(second: np.ndarray, first: np.ndarray, out: np.ndarray) -> None:
                 out[i, j] += second[i, k] * first[k, j]
 
 
-@njit(cache=True)
+@njit
 def _size(alpha: np.ndarray, pose: np.ndarray) -> float:
     """|alpha|, or NaN where the parameters are too wild for single precision."""
     size = np.sqrt((alpha * alpha).sum())
     return size if size + np.abs(pose).sum() < 1e12 else np.nan
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _rough_vertex(rough: np.ndarray, slot: int) -> tuple[float, float, float]:
     size = np.uint64(PATCH_SIZE)
     patch, i = np.uint64(slot) // size, np.uint64(slot) % size
     return rough[patch, i], rough[patch, i + size], rough[patch, i + size + size]
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True)
 def _bounding_spheres(
     rough: np.ndarray, slack: np.ndarray, size: float, first: np.ndarray, corners: np.ndarray
 ) -> np.ndarray:
@@ -165,7 +166,7 @@ def _bounding_spheres(
     return spheres
 
 
-@njit(cache=True)
+@njit
 def ray_frame(origin: np.ndarray, direction: np.ndarray, out: np.ndarray) -> None:
     """The motion that puts the ray on the z axis (the basis of Duff et al. 2017)."""
     length = np.sqrt(direction[0] ** 2 + direction[1] ** 2 + direction[2] ** 2)
@@ -179,17 +180,17 @@ def ray_frame(origin: np.ndarray, direction: np.ndarray, out: np.ndarray) -> Non
         out[i, 3] = -(out[i, 0] * origin[0] + out[i, 1] * origin[1] + out[i, 2] * origin[2])
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _single(motion: np.ndarray, row: int) -> tuple[float, float, float, float]:
     return _f32(motion[row, 0]), _f32(motion[row, 1]), _f32(motion[row, 2]), _f32(motion[row, 3])
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _along(row: tuple[float, float, float, float], x: float, y: float, z: float) -> float:
     return row[0] * x + row[1] * y + row[2] * z + row[3]
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _list_set(flags: np.ndarray, out: np.ndarray) -> int:
     """Write the indices of the set flags to `out`, and count them. Skips eight flags at a time."""
     count = np.uint64(0)
@@ -201,7 +202,7 @@ def _list_set(flags: np.ndarray, out: np.ndarray) -> int:
     return int(np.int64(count))
 
 
-@njit(cache=True, fastmath=True, forceinline=True)
+@njit(fastmath=True, forceinline=True)
 def _spheres_on_ray(
     spheres: np.ndarray, ray: np.ndarray, met: np.ndarray, least: np.ndarray, patches: np.ndarray
 ) -> int:
@@ -223,13 +224,13 @@ def _spheres_on_ray(
     return count
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _sides(u: float, v: float, doubt: float) -> np.uint8:
     """On which sides of a ray a point certainly lies, a bit for each side."""
     return np.uint8((u > doubt) | (u < -doubt) << 1 | (v > doubt) << 2 | (v < -doubt) << 3)
 
 
-@njit(cache=True, fastmath=True, forceinline=True)
+@njit(fastmath=True, forceinline=True)
 def _all_to_one_side(
     rough: np.ndarray,
     slack: np.ndarray,
@@ -254,7 +255,7 @@ def _all_to_one_side(
     return shared != 0
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def ray_depths(
     alpha: np.ndarray,
     pose: np.ndarray,
@@ -323,7 +324,7 @@ def ray_depths(
     return depths, hit
 
 
-@njit(cache=True, fastmath={"contract"})
+@njit(fastmath={"contract"})
 def _interpolate(grid: np.ndarray, x: float, y: float, z: float) -> float:
     """Trilinear interpolation, in voxels. A point beyond the grid takes the value at its edge."""
     x = min(x, grid.shape[0] - 1.001) if x > 0 else 0.0  # also for a NaN
@@ -338,7 +339,7 @@ def _interpolate(grid: np.ndarray, x: float, y: float, z: float) -> float:
     return ((a * (1 - y) + b * y) * (1 - x) + (c * (1 - y) + d * y) * x) / STEPS_PER_VOXEL
 
 
-@njit(cache=True, error_model="numpy")
+@njit(error_model="numpy")
 def clearance(distance: np.ndarray, to_grid: np.ndarray, x: float, y: float, z: float) -> float:
     """How many millimetres a point lies outside an envelope."""
     voxels_per_mm = np.sqrt(to_grid[0, 0] ** 2 + to_grid[0, 1] ** 2 + to_grid[0, 2] ** 2)
@@ -346,7 +347,7 @@ def clearance(distance: np.ndarray, to_grid: np.ndarray, x: float, y: float, z: 
     return _interpolate(distance, u, v, w) * (1 / voxels_per_mm)
 
 
-@njit(cache=True)
+@njit
 def outward(
     distance: np.ndarray, to_grid: np.ndarray, x: float, y: float, z: float
 ) -> tuple[float, float, float]:
@@ -359,7 +360,7 @@ def outward(
     )
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def clearances(points: np.ndarray, distance: np.ndarray, to_grid: np.ndarray) -> np.ndarray:
     out = np.empty(len(points))
     for p in range(len(points)):
@@ -367,7 +368,7 @@ def clearances(points: np.ndarray, distance: np.ndarray, to_grid: np.ndarray) ->
     return out
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True)
 def _nearest_nodes(
     rough: np.ndarray, motion: np.ndarray, shape: tuple[int, ...]
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -391,7 +392,7 @@ def _nearest_nodes(
     return nodes, offsets
 
 
-@njit(cache=True)
+@njit
 def intrusions(
     alpha: np.ndarray,
     pose: np.ndarray,

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 
 import numpy as np
-from numba import njit
 
 from faceskull.geometry.errors import InputError
+from faceskull.geometry.jit import njit
 from faceskull.geometry.volume import Grid
 
 MAX_MESHES = 255
@@ -33,7 +33,7 @@ def occupancy(meshes: Iterable[np.ndarray], triangles: np.ndarray, grid: Grid) -
     return np.cumsum(steps, axis=1, out=steps)[:, :depth].reshape(grid.shape)
 
 
-@njit(cache=True)
+@njit
 def _crossings(
     vertices: np.ndarray, triangles: np.ndarray, nx: int, ny: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

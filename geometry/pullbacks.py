@@ -4,29 +4,29 @@ Each takes the gradient of some number with respect to a kernel's result, as `co
 """
 
 import numpy as np
-from numba import njit
 
+from faceskull.geometry.jit import njit
 from faceskull.geometry.kernels import exact_vertex, moved, outward
 
 type Vector = tuple[float, float, float]
 
 
-@njit(cache=True)
+@njit
 def _cross(a: Vector, b: Vector) -> Vector:
     return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
 
 
-@njit(cache=True)
+@njit
 def _dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
 
 
-@njit(cache=True)
+@njit
 def _row(rows: np.ndarray, at: int) -> Vector:
     return rows[at, 0], rows[at, 1], rows[at, 2]
 
 
-@njit(cache=True)
+@njit
 def rotation_pullback(
     rotation: np.ndarray, centre: np.ndarray, pose: np.ndarray, cotangent: np.ndarray
 ) -> np.ndarray:
@@ -47,13 +47,13 @@ def rotation_pullback(
     return to_rotation
 
 
-@njit(cache=True)
+@njit
 def _begun(alpha: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Single precision is ample for a gradient, and twice as fast."""
     return alpha.astype(np.float32), np.zeros(len(alpha), np.float32), np.zeros((3, 4))
 
 
-@njit(cache=True, fastmath={"reassoc", "contract"})
+@njit(fastmath={"reassoc", "contract"})
 def _pull(
     v: int,
     rest: Vector,
@@ -75,7 +75,7 @@ def _pull(
         to_alpha[k] += basis[v, 0, k] * a + basis[v, 1, k] * b + basis[v, 2, k] * c
 
 
-@njit(cache=True)
+@njit
 def points_pullback(
     alpha: np.ndarray,
     pose: np.ndarray,
@@ -92,7 +92,7 @@ def points_pullback(
     return to_alpha.astype(np.float64), to_pose
 
 
-@njit(cache=True)
+@njit
 def depths_pullback(
     alpha: np.ndarray,
     pose: np.ndarray,
@@ -133,7 +133,7 @@ def depths_pullback(
     return to_alpha.astype(np.float64), to_pose, to_origins, to_directions
 
 
-@njit(cache=True)
+@njit
 def intrusions_pullback(
     alpha: np.ndarray,
     pose: np.ndarray,

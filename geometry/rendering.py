@@ -5,10 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
-from numba import njit
 from numpy.typing import ArrayLike
 from trimesh.util import append_faces
 
+from faceskull.geometry.jit import njit
 from faceskull.geometry.meshes import vertex_normals
 from faceskull.geometry.pose import even_directions, unit, view_axes
 
@@ -53,7 +53,7 @@ def _light(vertices: np.ndarray, triangles: np.ndarray, field_mm: float) -> np.n
         return np.clip(0.04 + sum(map(np.multiply, strength, lit, strict=True)), 0, 1)
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _shine(
     vertices: np.ndarray,
     normals: np.ndarray,
@@ -79,7 +79,7 @@ def _shine(
     return light
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@njit(nogil=True, error_model="numpy")
 def _rasterise(
     vertices: np.ndarray, triangles: np.ndarray, values: np.ndarray, field_mm: float, pixels: int
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -8,8 +8,8 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from numba import njit
 
+from faceskull.geometry.jit import njit
 from faceskull.geometry.meshes import area_normals
 from faceskull.geometry.pose import even_directions, unit, view_axes
 
@@ -80,7 +80,7 @@ class Surface:
         return _height_maps(self.points, _views())
 
 
-@njit(cache=True)
+@njit
 def _scatter(
     vertices: np.ndarray, triangles: np.ndarray, box: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -125,7 +125,7 @@ _PIXELS = int(2 * _REACH_MM / PIXEL_MM) + 1
 _BLOCK = 2048  # points that are projected together; only that loop can be vectorised
 
 
-@njit(cache=True)
+@njit
 def _project(
     xyz: np.ndarray, count: int, view: np.ndarray, pixels: np.ndarray, heights: np.ndarray
 ) -> None:
@@ -138,7 +138,7 @@ def _project(
         heights[i] = g * x + h * y + k * z
 
 
-@njit(cache=True)
+@njit
 def _height_maps(points: np.ndarray, views: np.ndarray) -> np.ndarray:
     maps = np.full((len(views), _PIXELS**2), -np.inf, np.float32)
     pixels, heights = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK)
@@ -151,7 +151,7 @@ def _height_maps(points: np.ndarray, views: np.ndarray) -> np.ndarray:
     return maps
 
 
-@njit(cache=True)
+@njit
 def _seen(points: np.ndarray, views: np.ndarray, maps: np.ndarray) -> np.ndarray:
     votes = np.zeros(len(points), np.uint8)
     pixels, heights = np.empty(_BLOCK, np.uint32), np.empty(_BLOCK)
@@ -174,7 +174,7 @@ def _seen(points: np.ndarray, views: np.ndarray, maps: np.ndarray) -> np.ndarray
     return votes >= MIN_VIEWS
 
 
-@njit(cache=True)
+@njit
 def _within(points: np.ndarray, centre: np.ndarray, radius: float) -> np.ndarray:
     near = np.empty(len(points), np.bool_)
     for i in range(len(points)):
@@ -183,7 +183,7 @@ def _within(points: np.ndarray, centre: np.ndarray, radius: float) -> np.ndarray
     return near
 
 
-@njit(cache=True)
+@njit
 def _last_near_ray(points: np.ndarray, origin: np.ndarray, direction: np.ndarray) -> int:
     last, farthest = -1, 0.0
     for i in range(len(points)):

@@ -5,9 +5,9 @@ decides on one.
 """
 
 import numpy as np
-from numba import njit
 from trimesh.graph import face_adjacency
 
+from faceskull.geometry.jit import njit
 from faceskull.geometry.kernels import MISS_MM, compose, exact_vertex, moved, ray_frame
 
 _MAX_STEPS = 30  # from one start
@@ -23,7 +23,7 @@ def neighbours_of(triangles: np.ndarray) -> np.ndarray:
     return across
 
 
-@njit(cache=True, error_model="numpy")
+@njit(error_model="numpy")
 def walked_depths(
     alpha: np.ndarray,
     pose: np.ndarray,

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import cached_property
 
 import numpy as np
-from pytensor.compile.mode import get_default_mode
 from scipy.linalg import orth
 from threadpoolctl import threadpool_limits
 
@@ -50,9 +49,14 @@ class GuideFitter:
 
     @cached_property
     def _parts(self) -> Parts:
-        # The exact density checks every shape, and those checks are a third of this graph.
-        unchecked = get_default_mode().including("local_remove_all_assert")
-        return self.space.function(parts(self._focus.terms, self.space.vars), mode=unchecked)
+        # The exact density checks every shape, and those checks are half of this graph.
+        return self.space.function(parts(self._focus.terms, self.space.vars), care="unchecked")
+
+    @property
+    def first_guess(self) -> Guide:
+        return Guide.of(
+            Gaussian(self.space.initial, _FIRST_WIDTH * np.eye(len(self.space.initial)))
+        )
 
     def fit(self, rng: np.random.Generator) -> Guide:
         """A guide from nothing but the model and its initial point."""
@@ -74,8 +78,7 @@ class GuideFitter:
         return measures_a_face(self._terms) and not self.needs_walls
 
     def _first_fit(self, rng: np.random.Generator) -> Fit:
-        n = len(self.space.initial)
-        gaussian = Gaussian(self.space.initial, _FIRST_WIDTH * np.eye(n))
+        n, gaussian = len(self.space.initial), self.first_guess.gaussian
         if not measures_a_face(self._terms):
             self._focus.on(gaussian.mean[None])
             return fit_gaussian(self._parts, np.zeros(n), np.eye(n), np.zeros(n, bool), gaussian)

@@ -2,19 +2,20 @@
 
 import os
 import sys
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pymc as pm
 import xarray as xr
-from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
-from pymc.sampling.parallel import Draw
-from pymc.step_methods import CompoundStep
 
+from faceskull.inference.compiling import compiling_meanwhile
 from faceskull.inference.space import Point
 from faceskull.inference.steps import BlockMetropolis
-from faceskull.inference.trace import TermTrace
+from faceskull.inference.trace import TermTrace, traced
+from faceskull.models.internals import assign_step_methods, instantiate_steppers
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,20 @@ class Chains:
         model, point = step.space.model, step.space.point
         _, others = assign_step_methods(model, step)
         steps = instantiate_steppers(model, [step], others, initial_point=point)
-        self._steps = CompoundStep(steps) if others else step
-        self._trace = TermTrace.of(model, point)
+        self._steps = pm.CompoundStep(steps) if others else step
+        self._traced, step.is_alone = traced(model), not others
+
+    def preparing(self) -> AbstractContextManager:
+        """Meanwhile, a spare core compiles what the chains will need."""
+        if self.cores == 1 or self.mp_ctx != "fork":
+            return nullcontext()
+        space = self.step.space
+        values = [space.point[var.name] for var in space.model.value_vars]
+        return compiling_meanwhile((self.step.density, [space.initial]), (self._traced[1], values))
+
+    @cached_property
+    def _trace(self) -> TermTrace:
+        return TermTrace.of(self.step.space.model, self.step.space.point, self._traced)
 
     def run(
         self, draws: int, tune: int, starts: Any, rng: np.random.Generator, progressbar: bool
@@ -45,7 +58,7 @@ class Chains:
         space, untouched = self.step.space, self._steps.sampling_state
         points: list[list[Point]] = [[] for _ in range(self.count)]
 
-        def keep(trace: TermTrace, draw: Draw) -> None:
+        def keep(trace: TermTrace, draw: Any) -> None:
             if not draw.tuning:
                 points[draw.chain].append(draw.point)
 

@@ -11,9 +11,9 @@ from scipy.spatial.distance import cdist
 
 from faceskull.geometry.envelope import Envelope
 from faceskull.geometry.meshes import spread_out
-from faceskull.geometry.walking import neighbours_of
 from faceskull.geometry.patches import patch_triangles, split_into_patches
 from faceskull.geometry.shape_model import ShapeModel
+from faceskull.geometry.walking import neighbours_of
 from faceskull.inference.measurements import DrawnSkin, Skins
 from faceskull.inference.space import Space
 from faceskull.models.face import shared

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from numba import njit
 
+from faceskull.geometry.jit import njit
 from faceskull.inference.quadratic import Gaussian
 from faceskull.inference.slopes import DIGITS, WILD, Slopes
 
@@ -128,7 +128,7 @@ class Guide:
         return offsets + normals @ self.mean, (normals @ self.scale).astype(np.float32)
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True)
 def _place(z: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
     q, single = np.empty(len(z)), z.astype(np.float32)
     for i in range(len(z)):
@@ -139,7 +139,7 @@ def _place(z: np.ndarray, mean: np.ndarray, scale: np.ndarray) -> np.ndarray:
     return q
 
 
-@njit(cache=True, fastmath={"contract"})
+@njit(fastmath={"contract"})
 def _kick(
     z: np.ndarray, p: np.ndarray, time: float, gradient: np.ndarray, scale: np.ndarray
 ) -> None:
@@ -154,7 +154,7 @@ def _kick(
             p[k] += time * (z[k] + np.rint(slope[k] * 10.0**DIGITS) / 10.0**DIGITS)
 
 
-@njit(cache=True, fastmath=True)
+@njit(fastmath=True)
 def _glide(
     z: np.ndarray,
     p: np.ndarray,

@@ -7,7 +7,7 @@ import numpy as np
 
 from faceskull.inference.quadratic import Gaussian
 from faceskull.inference.slopes import Slopes
-from faceskull.inference.space import INTERPRETED, Space
+from faceskull.inference.space import Space
 from faceskull.models.hints import hints
 
 _MAX_COST = 15.0  # in log density; a poorer mode holds no draws
@@ -21,7 +21,9 @@ def leaps(
     shifts = hints(space.model).leaps
     if not shifts:
         return
-    depth = space.function(space.model.replace_rvs_by_values([space.model["depth"]]), mode=INTERPRETED)
+    depth = space.function(
+        space.model.replace_rvs_by_values([space.model["depth"]]), care="interpreted"
+    )
 
     peak = partial(slopes.peak, Gaussian(start, around.scale))
 

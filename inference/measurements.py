@@ -18,7 +18,7 @@ from pytensor.tensor.shape import Shape
 
 from faceskull.geometry.shape_model import posed_vertices
 from faceskull.inference.slopes import parts
-from faceskull.inference.space import INTERPRETED, Space
+from faceskull.inference.space import Space
 from faceskull.models.ops import Intrusions, KernelOp, RayDepths, SkinPoints
 
 _DRAWN = ("alpha", "pose", "origins", "directions", "hit")  # these vary from draw to draw
@@ -55,7 +55,7 @@ class Skins:
         for node, given in zip(nodes, self._arguments, strict=True):
             given |= {"hit": node.outputs[1]} if isinstance(node.op, RayDepths) else {}
         drawn = [given[name] for given in self._arguments for name in _DRAWN if name in given]
-        self._function = space.function(drawn, mode=INTERPRETED) if drawn else lambda _: ()
+        self._function = space.function(drawn, care="interpreted") if drawn else lambda _: ()
 
     def __call__(self, q: np.ndarray) -> list[DrawnSkin]:
         columns = map(np.array, zip(*map(self._function, q), strict=True))
@@ -84,7 +84,7 @@ class Measurements:
         )
         measured = [node.outputs[0] for node in self._rays + points]
         self._skins = Skins(space, self._rays + self._counts)
-        self._measure = space.function(measured, mode=INTERPRETED)
+        self._measure = space.function(measured, care="interpreted")
         self._shapes = [value.shape for value in self._measure(space.initial)]
 
         sizes = [int(np.prod(shape)) for shape in self._shapes]

@@ -56,16 +56,19 @@ def sample(
     with interruptible(), threadpool_limits(1):
         point = model.initial_point(random_seed=seed)
         fitter = GuideFitter(Space(model, model.continuous_value_vars, point))
-        guide = fitter.fit(rng)
         options: dict[str, Any] = {"model": model, "initial_point": point}
         options |= {"thin": thin} if thin else {}
         variables = model.continuous_value_vars
         step = (
-            JointMetropolis(variables, guide=guide, **options)
+            JointMetropolis(variables, guide=fitter.first_guess, **options)
             if proposal == "joint"
             else PaperMetropolis(variables, **options)
         )
         runner = Chains(step, chains, cores, mp_ctx)
+        with runner.preparing():
+            guide = fitter.fit(rng)
+        if isinstance(step, JointMetropolis):
+            step.steer_by(guide)
 
         def find_starts() -> Any:
             return initvals or dispersed_starts(step.space, guide, step.logp, chains, rng)

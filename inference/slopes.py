@@ -10,8 +10,8 @@ from pytensor.gradient import NullTypeGradError
 from pytensor.tensor import TensorVariable
 from scipy.optimize import minimize
 
+from faceskull.inference.compiling import merged
 from faceskull.inference.quadratic import Gaussian, Parts, Quadratic
-from faceskull.inference.space import merged
 from faceskull.models.hints import hints
 
 DIGITS = 3  # the last bits of a gradient differ between processes, and chains must not

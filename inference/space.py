@@ -6,27 +6,13 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
-from pymc.blocking import DictToArrayBijection, RaveledVars
-from pymc.pytensorf import compile, join_nonshared_inputs, make_shared_replacements
-from pytensor.compile.mode import Mode
-from pytensor.graph import clone_replace, rewrite_graph
-from pytensor.graph.rewriting.basic import MergeOptimizer
-from pytensor.graph.traversal import ancestors
+from pymc.blocking import DictToArrayBijection
 from pytensor.tensor import TensorVariable
 
+from faceskull.inference.compiling import Care, compiled, merged
+from faceskull.models.internals import RaveledVars, make_shared_replacements
+
 Point = dict[str, np.ndarray]
-
-INTERPRETED = Mode("py", None)  # such a function is made at once, and runs slowly
-
-
-def merged(outputs: Sequence[TensorVariable]) -> list[TensorVariable]:
-    """A copy of the graph with each op once. Each of PyMC's terms comes with its own copy."""
-    graph: Any = clone_replace(list(outputs))
-    before = None
-    # One pass, which is all that compiling makes, can leave a copy of the rays for each term.
-    while before != (before := len(list(ancestors(graph)))):
-        graph = rewrite_graph(graph, include=(), custom_rewrite=MergeOptimizer())
-    return graph
 
 
 class Space:
@@ -57,13 +43,13 @@ class Space:
         )
 
     def function(
-        self, outputs: Sequence[TensorVariable], *inputs: TensorVariable, mode: Any = None
+        self, outputs: Sequence[TensorVariable], *inputs: TensorVariable, care: Care = "exact"
     ) -> Callable[..., Any]:
         """Compile `outputs` as a function of the vector and of any further `inputs`."""
-        outputs, vector = join_nonshared_inputs(self.point, merged(outputs), self.vars, self.others)
-        with self.model:
-            options = {"mode": mode, "trust_input": True, "on_unused_input": "ignore"}
-            return compile([vector, *inputs], outputs, **options)
+        outputs, vector = pm.join_nonshared_inputs(
+            self.point, merged(outputs), self.vars, self.others
+        )
+        return compiled(self.model, [vector, *inputs], outputs, care)
 
     def _ravel(self, point: Point) -> RaveledVars:
         return DictToArrayBijection.map({name: point[name] for name in self._names})

@@ -6,14 +6,18 @@ from typing import Any
 import numpy as np
 import pymc as pm
 from numpy.typing import ArrayLike
-from pymc.blocking import RaveledVars
-from pymc.step_methods.compound import Competence
-from pymc.util import get_value_vars_from_user_vars
 from pytensor.tensor import TensorVariable
 
 from faceskull.inference.approximation import GuideFitter
+from faceskull.inference.compiling import INTERPRETED
 from faceskull.inference.guide import Guide
 from faceskull.inference.space import Point, Space
+from faceskull.models.internals import (
+    Competence,
+    RaveledVars,
+    get_value_vars_from_user_vars,
+    reset_scaling_to,
+)
 
 
 def _statistics(kinds: Sequence[str]) -> dict[str, Any]:
@@ -34,6 +38,7 @@ class BlockMetropolis(pm.Metropolis):
     shares: np.ndarray  # how often each kind of move is made
     target_rates: np.ndarray
     scaling_range: tuple[ArrayLike, ArrayLike] = (0, np.inf)
+    is_alone = False  # then nothing changes the density between two draws
 
     def __init__(
         self,
@@ -54,23 +59,28 @@ class BlockMetropolis(pm.Metropolis):
             )
         point = initial_point or model.initial_point()
         # The parent's own compiled density is never called, so spend no time on it.
-        kwargs["compile_kwargs"] = {"mode": "FAST_COMPILE"}
+        kwargs["compile_kwargs"] = {"mode": INTERPRETED}
         super().__init__(vars, scaling=scaling, model=model, initial_point=point, **kwargs)
         self.thin = thin
         self.space = Space(model, vars, point)
         self.shared = {var.name: value for var, value in self.space.others.items()}
-        self._logp = self.space.function([model.logp()])
+        self.density = self.space.function([model.logp()])
+        self._last = np.empty(0), np.nan
 
     def logp(self, q: np.ndarray) -> float:
         """The model's own log density."""
-        return float(self._logp(q)[0])
+        return float(self.density(q)[0])
 
     def propose(self, q: np.ndarray, kind: int) -> tuple[np.ndarray, float]:
         """A new point, and the log ratio of the reverse proposal's density to this one's."""
         raise NotImplementedError
 
     def astep(self, q0: RaveledVars) -> tuple[RaveledVars, list[dict[str, float]]]:
-        q, _, stats = self._draw(q0.data, self.logp(q0.data))
+        q, logp = self._last
+        if not (self.is_alone and np.array_equal(q, q0.data)):
+            logp = self.logp(q0.data)
+        q, logp, stats = self._draw(q0.data, logp)
+        self._last = q.copy(), logp
         return RaveledVars(q, q0.point_map_info), [stats]
 
     def _draw(self, q: np.ndarray, logp: float) -> tuple[np.ndarray, float, dict[str, float]]:
@@ -185,8 +195,8 @@ class PaperMetropolis(BlockMetropolis):
         self._blocks = list(self.space.blocks.values())
         weights = np.array([3.0 if name == "alpha" else 1.0 for name in names])
         self.shares, self.target_rates = weights / weights.sum(), np.full(len(names), 0.2)
-        self.scaling = np.array([dict(self._SDS).get(name, 0.1) for name in self.space.blocks])
-        self._untuned_settings["scaling"] = self.scaling
+        sds = [dict(self._SDS).get(name, 0.1) for name in self.space.blocks]
+        reset_scaling_to(self, np.array(sds))
 
     def propose(self, q: np.ndarray, kind: int) -> tuple[np.ndarray, float]:
         new, block = q.copy(), self._blocks[kind]

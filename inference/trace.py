@@ -1,34 +1,47 @@
 """Recording draws together with each term's log density."""
 
 import copy
+from collections.abc import Callable
+from typing import Any
 
 import pymc as pm
 import xarray as xr
-from pymc.backends.ndarray import NDArray
+from pymc.backends import NDArray
+from pytensor.tensor import TensorVariable
 
-from faceskull.inference.space import Point, merged
+from faceskull.inference.compiling import compiled, merged
+from faceskull.inference.space import Point
 
 _TERM = "log density of "
+
+
+type Traced = tuple[list[TensorVariable], Callable[..., Any]]
+
+
+def traced(model: pm.Model) -> Traced:
+    """What a draw records, and the function of the model's value variables that gives it."""
+    terms = model.basic_RVs + model.potentials
+    densities = model.logp(terms, jacobian=False, sum=False)
+    named = [
+        (density.sum() if term in model.free_RVs else density).copy(_TERM + term.name)
+        for term, density in zip(terms, densities, strict=True)
+    ]
+    wanted = model.unobserved_value_vars + named
+    return wanted, compiled(model, model.value_vars, merged(wanted))
 
 
 class TermTrace(NDArray):
     """A trace whose one compiled function serves every chain and every call of `pm.sample`."""
 
     @classmethod
-    def of(cls, model: pm.Model, point: Point) -> TermTrace:
-        terms = model.basic_RVs + model.potentials
-        densities = model.logp(terms, jacobian=False, sum=False)
-        named = [
-            (density.sum() if term in model.free_RVs else density).copy(_TERM + term.name)
-            for term, density in zip(terms, densities, strict=True)
-        ]
-        wanted = model.unobserved_value_vars + named
-        # Of two equal expressions, merging may keep the one with another name, or with none.
-        outputs = [
-            new if new.name == old.name else new.copy(old.name)
-            for old, new in zip(wanted, merged(wanted), strict=True)
-        ]
-        return cls(model=model, vars=outputs, test_point=point)
+    def of(cls, model: pm.Model, point: Point, what: Traced) -> TermTrace:
+        variables, function = what
+        values = function(*(point[var.name] for var in model.value_vars))
+        shapes, dtypes = (
+            {var.name: getattr(value, key) for var, value in zip(variables, values, strict=True)}
+            for key in ("shape", "dtype")
+        )
+        return cls(None, model, variables, fn=function, var_shapes=shapes, var_dtypes=dtypes)
 
     def __copy__(self) -> TermTrace:
         shapes, dtypes = copy.copy(self.var_shapes), copy.copy(self.var_dtypes)

@@ -5,17 +5,18 @@ import zlib
 from collections.abc import Callable
 from typing import Any, ClassVar
 
-import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType
 from pytensor.graph import Apply, Op
-from pytensor.link.numba.dispatch.basic import register_funcify_default_op_cache_key
 from pytensor.tensor import TensorType, TensorVariable
 
-from faceskull.geometry import kernels, walking, pullbacks
+from faceskull.geometry import kernels, pullbacks, walking
+from faceskull.models.internals import register_funcify_default_op_cache_key
 
 # PyTensor's disk cache doesn't look at a kernel's source, so this goes into its key.
-_KERNEL_VERSION = zlib.crc32("".join(map(inspect.getsource, (kernels, walking, pullbacks))).encode())
+_KERNEL_VERSION = zlib.crc32(
+    "".join(map(inspect.getsource, (kernels, walking, pullbacks))).encode()
+)
 _VECTOR, _POINTS, _POSE = (TensorType("float64", shape) for shape in ((None,), (None, 3), (3, 4)))
 
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
-from numba import njit
 
 from faceskull.analysis.ranking.forms import COMPONENTS
 from faceskull.analysis.ranking.posterior import Posterior
 from faceskull.geometry.errors import InputError
+from faceskull.geometry.jit import njit
 
 type Score = Literal["ratio", "density"]
 
@@ -79,7 +79,7 @@ def log_scores(
     return found + np.broadcast_to(constant, along.shape).sum(axis=1)[:, None]
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@njit(nogil=True, fastmath=True, error_model="numpy")
 def _log_normals(
     centres: np.ndarray,
     noises: np.ndarray,

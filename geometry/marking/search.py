@@ -7,9 +7,9 @@ nothing rests on the mesh's centre or axes, which a missing half or a stand woul
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from numba import njit
 from scipy.spatial.transform import Rotation
 
+from faceskull.geometry.jit import njit
 from faceskull.geometry.marking.outside import Outside
 from faceskull.geometry.marking.template import GRID_CORNER, GRID_MM, Template
 from faceskull.geometry.pose import Pose, even_directions, nearest_rotation, view_axes
@@ -76,7 +76,7 @@ def _voted_shifts(scene: Outside, template: Template, turns: np.ndarray) -> np.n
         return np.vstack(list(threads.map(vote, np.array_split(turns, 4)))) - turns @ centre
 
 
-@njit(cache=True, nogil=True)
+@njit(nogil=True)
 def _vote(
     points: np.ndarray,
     normals: np.ndarray,
@@ -115,7 +115,7 @@ def _vote(
     return shifts
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _turned(turns: np.ndarray, t: int, rows: np.ndarray, i: int) -> tuple[float, float, float]:
     x, y, z = rows[i, 0], rows[i, 1], rows[i, 2]
     return (
@@ -125,7 +125,7 @@ def _turned(turns: np.ndarray, t: int, rows: np.ndarray, i: int) -> tuple[float,
     )
 
 
-@njit(cache=True)
+@njit
 def _matched(
     points: np.ndarray,
     normals: np.ndarray,

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 import numpy as np
-from numba import njit
 
+from faceskull.geometry.jit import njit
 from faceskull.geometry.pose import unit
 
 SIZE = 5
@@ -46,7 +46,7 @@ def best_frame(even: np.ndarray) -> list[int]:
     return _best_frame(np.ascontiguousarray(even.transpose(1, 0, 2))).tolist()
 
 
-@njit(cache=True)
+@njit
 def _best_frame(points: np.ndarray) -> np.ndarray:
     """Four points that score below the best frame so far can be in no better one."""
     count = len(points)
@@ -72,7 +72,7 @@ def _best_frame(points: np.ndarray) -> np.ndarray:
     return frame
 
 
-@njit(cache=True)
+@njit
 def _is_higher(scores: np.ndarray, best: np.ndarray) -> bool:
     """By the least, then by the second least, and so on. It sorts `scores`."""
     for at in range(SIZE):
@@ -85,7 +85,7 @@ def _is_higher(scores: np.ndarray, best: np.ndarray) -> bool:
     return False
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _least_volume(points: np.ndarray, four: tuple[int, int, int, int], floor: float) -> float:
     a, b, c, d = four
     least = np.inf
@@ -100,6 +100,6 @@ def _least_volume(points: np.ndarray, four: tuple[int, int, int, int], floor: fl
     return least
 
 
-@njit(cache=True, inline="always")
+@njit(inline="always")
 def _minor(points: np.ndarray, n: int, a: int, b: int, i: int, j: int) -> float:
     return points[a, n, i] * points[b, n, j] - points[a, n, j] * points[b, n, i]

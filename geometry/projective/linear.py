@@ -1,7 +1,8 @@
 """Many small homogeneous systems at once. LAPACK spends longer on a call than on its sums."""
 
 import numpy as np
-from numba import njit
+
+from faceskull.geometry.jit import njit
 
 _TINY = 1e-30
 
@@ -17,7 +18,7 @@ def null_vectors(designs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return vectors.reshape(*batch, columns), ratios.reshape(batch)
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 def _null_vectors(designs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     count, rows, size = designs.shape
     vectors, ratios = np.empty((count, size)), np.empty(count)
@@ -48,7 +49,7 @@ def _null_vectors(designs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return vectors, ratios
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 def _inverse_factor(
     columns: np.ndarray, upper: np.ndarray, inverse: np.ndarray, floor: float
 ) -> float:
@@ -78,7 +79,7 @@ def _inverse_factor(
     return total
 
 
-@njit(cache=True, nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
+@njit(nogil=True, fastmath={"reassoc", "contract"}, error_model="numpy")
 def _squared(matrix: np.ndarray, out: np.ndarray) -> float:
     """M Mᵀ, scaled to a trace of 1. Returns its squared norm, which is 1 at rank 1."""
     size, trace, norm = len(matrix), 0.0, 0.0

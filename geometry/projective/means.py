@@ -6,8 +6,9 @@ Quaternions are (x, y, z, t). The kernels keep theirs in tuples, and so in regis
 from typing import Any, NamedTuple
 
 import numpy as np
-from numba import njit
 from numba.extending import register_jitable
+
+from faceskull.geometry.jit import njit
 
 SINGULAR = 1e-8  # a gap between eigenvalues, or a last coordinate, below this
 
@@ -66,7 +67,7 @@ def covariances(shapes: np.ndarray, first: int) -> np.ndarray:
     return np.array([part.T @ part for part in np.split(influence, [first])])
 
 
-@njit(cache=True, nogil=True, **_OPTIONS)
+@njit(nogil=True, **_OPTIONS)
 def _differences(
     shapes: np.ndarray, rows: np.ndarray, first: int, keeps: bool
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

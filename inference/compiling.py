@@ -1,0 +1,127 @@
+"""Compiling each graph only once, whichever model it is of and whatever its data."""
+
+import multiprocessing
+import os
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field
+from functools import lru_cache
+from typing import Any, Literal
+
+import pymc as pm
+from pytensor import config
+from pytensor.compile.mode import Mode, get_default_mode
+from pytensor.compile.sharedvalue import SharedVariable
+from pytensor.graph import Constant, Variable, clone_replace, rewrite_graph
+from pytensor.graph.rewriting.basic import MergeOptimizer
+from pytensor.graph.traversal import ancestors, toposort
+from pytensor.tensor import TensorVariable
+from pytensor.tensor.sharedvar import TensorSharedVariable
+
+from faceskull.models.internals import cell_of, numba_function
+
+# An unchecked function trusts its shapes. An interpreted one is made at once, and runs slowly.
+type Care = Literal["exact", "unchecked", "interpreted"]
+
+INTERPRETED = Mode("py", None)
+_PATIENCE_S = 60
+
+
+def merged(outputs: Sequence[TensorVariable]) -> list[TensorVariable]:
+    """A copy of the graph with each op once. Each of PyMC's terms comes with its own copy."""
+    graph: Any = clone_replace(list(outputs))
+    before = None
+    # One pass, which is all that compiling makes, can leave a copy of the rays for each term.
+    while before != (before := len(list(ancestors(graph)))):
+        graph = rewrite_graph(graph, include=(), custom_rewrite=MergeOptimizer())
+    return graph
+
+
+def compiled(
+    model: pm.Model, inputs: Sequence[Variable], outputs: Sequence[Variable], care: Care = "exact"
+) -> Callable[..., Any]:
+    """A function that trusts its inputs, and sees the present values of the model's data."""
+    data = [var for var in ancestors(outputs, inputs) if isinstance(var, SharedVariable)]
+    is_plain = all(isinstance(v, TensorSharedVariable) and v.default_update is None for v in data)
+    with model:
+        if is_plain and care != "interpreted":
+            given = {var: var.type() for var in (*inputs, *data)}
+            graph = [*given.values()], clone_replace(list(outputs), given, copy_inputs_over=True)
+            settings = care, model.check_bounds, str(config.mode), config.linker, config.optimizer
+            function = _remembered(_Graph((*settings, *_outline(*graph)), *graph), care)
+            if numba_function(function):
+                return _WithData(function, [cell_of(var) for var in data])
+        return _compile(inputs, outputs, care)
+
+
+@dataclass(frozen=True)
+class _Graph:
+    outline: tuple[Hashable, ...]
+    inputs: Any = field(compare=False)
+    outputs: Any = field(compare=False)
+
+
+def _outline(inputs: Sequence[Variable], outputs: Sequence[Variable]) -> Iterator[Hashable]:
+    """The same for two graphs only if they compute the same."""
+    number: dict[Variable, int] = {var: at for at, var in enumerate(inputs)}
+
+    def named(variables: Sequence[Variable]) -> tuple[Hashable, ...]:
+        return tuple((v.signature(),) if isinstance(v, Constant) else number[v] for v in variables)
+
+    yield tuple(var.type for var in inputs)
+    for node in toposort(outputs):
+        yield node.op, named(node.inputs), tuple(var.type for var in node.outputs)
+        for var in node.outputs:
+            number[var] = len(number)
+    yield named(outputs)
+
+
+@lru_cache(maxsize=32)
+def _remembered(graph: _Graph, care: Care) -> Any:
+    return _compile(graph.inputs, graph.outputs, care)
+
+
+def _compile(inputs: Any, outputs: Any, care: Care) -> Any:
+    mode = INTERPRETED if care == "interpreted" else get_default_mode()
+    if care == "unchecked":
+        mode = mode.including("local_remove_all_assert")
+    options = {"mode": mode, "trust_input": True, "on_unused_input": "ignore"}
+    return pm.compile(list(inputs), list(outputs), **options)
+
+
+class _WithData:
+    def __init__(self, function: Any, cells: list[list]) -> None:
+        self.function, self._cells = function, cells
+
+    def __call__(self, *inputs: Any) -> Any:
+        call: Any = numba_function(self.function)
+        return call(*inputs, *[cell[0] for cell in self._cells])
+
+
+@contextmanager
+def compiling_meanwhile(*calls: tuple[Callable[..., Any], Sequence[Any]]) -> Iterator[None]:
+    """Have another core make the first call of each function, which fills Numba's disk cache."""
+    waiting = [
+        (function, arguments)
+        for function, arguments in calls
+        if isinstance(function, _WithData)
+        and not getattr(numba_function(function.function), "signatures", True)
+    ]
+    if not waiting or multiprocessing.current_process().daemon:
+        yield
+        return
+
+    def call_all() -> None:
+        with suppress(BaseException):  # the parent will meet any error itself
+            for function, arguments in waiting:
+                function(*arguments)
+        os._exit(0)
+
+    helper = multiprocessing.get_context("fork").Process(target=call_all, daemon=True)
+    helper.start()
+    try:
+        yield
+        helper.join(_PATIENCE_S)
+    finally:
+        helper.kill()
+        helper.join()
