@@ -1,7 +1,5 @@
 """The command line. Heavy imports wait until a command runs, so that `--help` is quick."""
 
-import atexit
-import gc
 import logging
 from dataclasses import replace
 from enum import StrEnum
@@ -11,21 +9,14 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 import faceskull as fs
-from faceskull import joint_commands, options, projective_commands, rank_commands
-from faceskull.console import (
-    LEAD,
-    NOT_CONVERGED,
-    RARE_COLLECTIONS,
-    command_line,
-    describe,
-    plain_errors,
-)
-from faceskull.loading import load_both
+from faceskull import joint_commands, loading, options, projective_commands, rank_commands
+from faceskull.console import LEAD, NOT_CONVERGED, command_line, describe, plain_errors
+from faceskull.geometry import errands
 
 if TYPE_CHECKING:
     from faceskull.diagnostics.verdict import Verdict
 
-_STARTING = "Finding starts and tuning proposals (a first run also compiles, for a minute or two)"
+_STARTING = "Finding starts and tuning proposals (a first run also compiles, for about a minute)"
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.add_typer(joint_commands.app, name="joint")
@@ -42,8 +33,6 @@ class Proposal(StrEnum):
 def main() -> None:
     """From a skull to the distribution of faces that it could have carried."""
     logging.disable(logging.WARNING)  # the progress bar and the verdict say it all
-    gc.set_threshold(RARE_COLLECTIONS)
-    atexit.register(gc.freeze)  # or Python takes a second to end
 
 
 @app.command()
@@ -80,12 +69,9 @@ def reconstruct(
     Exit status: 0 done, 2 bad input, 3 written but not converged.
     """
     with plain_errors():
-
-        def read_skull() -> "fs.Skull":
-            from faceskull.formats.results import check_writable
-
-            check_writable(out)
-            return fs.load_skull(
+        errands.may_fork &= cores != 1
+        reading = loading.start_on(
+            lambda: fs.load_skull(
                 skull,
                 landmarks,
                 mandible=mandible,
@@ -94,13 +80,16 @@ def reconstruct(
                 space=space,
                 threshold=threshold,
             )
+        )
+        from faceskull.formats.results import check_writable
 
+        check_writable(out)
         person = options.person(sex, age, bmi, posture)
         depths = None if tissue is None else fs.load_tissue(tissue)
-        bone, shapes = load_both(
-            read_skull, lambda: fs.load_face_model(face_model, face_landmarks), cores
+        shapes = loading.face_model_meanwhile(
+            reading, lambda: fs.load_face_model(face_model, face_landmarks)
         )
-        describe(bone)
+        describe(bone := reading.answer)
         typer.echo(_STARTING)
         result = fs.sample(
             fs.face_given_skull(bone, shapes, depths, model.value, **vars(person)),

@@ -14,7 +14,6 @@ WORKERS_LOST = 1
 BAD_INPUT = 2
 NOT_CONVERGED = 3
 INTERRUPTED = 130
-RARE_COLLECTIONS = 200_000  # imports and graph rewrites make many objects, and little garbage
 LEAD = "A reconstruction is a lead, never an identification."
 
 

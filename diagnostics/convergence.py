@@ -2,18 +2,21 @@
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from arviz_stats.base import array_stats
 
+from faceskull.geometry.errands import Errand
 from faceskull.geometry.errors import InputError
 
 MAX_RHAT = 1.01
 MIN_ESS = 400
 POOLED_RHAT, POOLED_ESS = 1.05, 100  # enough for one of the many skulls of a joint model
 TAIL = 0.05  # the ends of a 90% band
+_WORTH_SHARING = 150  # quantities, between two cores
 
 
 @dataclass(frozen=True)
@@ -80,17 +83,25 @@ def mixing(quantities: dict[str, np.ndarray], tails: bool = True) -> pd.DataFram
     table = pd.DataFrame(np.nan, [*quantities], ["r_hat", "ess_bulk", "ess_tail"])
     usable = np.isfinite(draws).all(axis=(1, 2)) & (np.ptp(draws, axis=(1, 2)) > 0)
     if usable.any() and draws.shape[1] >= 2 and draws.shape[2] >= 4:
-        draws = draws[usable]
-        with np.errstate(all="ignore"):
-            tail = (
-                array_stats.ess(draws, method="tail", prob=TAIL)
-                if tails
-                else np.full(len(draws), np.nan)
-            )
-            table[usable] = np.column_stack([array_stats.rhat(draws), array_stats.ess(draws), tail])
+        table[usable] = _figures(draws[usable].tobytes(), draws.shape[1:], tails)
     if stuck := stuck_chains(quantities):  # among many chains, R-hat can miss one
         table.loc[next(iter(stuck.values()))] = np.nan
     return table
+
+
+@lru_cache(maxsize=1)  # a verdict asks again for what the sampler has just found
+def _figures(raw: bytes, shape: tuple[int, ...], tails: bool) -> np.ndarray:
+    def of(draws: np.ndarray) -> np.ndarray:
+        with np.errstate(all="ignore"):
+            tail = array_stats.ess(draws, method="tail", prob=TAIL) if tails else np.nan
+            columns = array_stats.rhat(draws), array_stats.ess(draws), tail
+        return np.column_stack(np.broadcast_arrays(*columns))
+
+    draws = np.frombuffer(raw).reshape(-1, *shape)
+    if len(draws) < _WORTH_SHARING:
+        return of(draws)
+    second_half = Errand(lambda: of(draws[len(draws) // 2 :]))
+    return np.vstack([of(draws[: len(draws) // 2]), second_half.answer])
 
 
 def stuck_chains(quantities: dict[str, np.ndarray]) -> dict[int, str]:

@@ -7,14 +7,16 @@ from functools import cache
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import xarray as xr
 
 from faceskull.geometry.errors import InputError
 from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.skull import Skull
+
+if TYPE_CHECKING:
+    import xarray as xr  # slow to import, and a skull is read without it
 
 FORMAT_VERSION = 3  # in format 2 there is always a mesh, and in format 1 no discrepancy
 _PACKAGES = ("faceskull", "pymc", "pytensor", "arviz", "numba", "numpy", "scipy")
@@ -67,11 +69,11 @@ def as_bytes(facts: dict[str, Any]) -> np.ndarray:
     return np.frombuffer(json.dumps(facts, default=float).encode(), np.uint8)
 
 
-def _from_bytes(result: xr.DataTree, name: str) -> dict[str, Any]:
+def _from_bytes(result: "xr.DataTree", name: str) -> dict[str, Any]:
     return json.loads(np.asarray(result[f"constant_data/{name}"], np.uint8).tobytes())
 
 
-def provenance(result: xr.DataTree) -> dict[str, Any]:
+def provenance(result: "xr.DataTree") -> dict[str, Any]:
     """The format version, the skull's name, the face model's identity and the package versions.
 
     Its `assumptions` are the depths' source and, for the default model, the person.

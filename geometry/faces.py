@@ -10,6 +10,8 @@ from faceskull.geometry.portraits import CLAY, portrait, strip
 from faceskull.geometry.pose import Pose
 from faceskull.geometry.shape_model import ShapeModel, Vertices, posed_vertices
 
+_AT_ONCE = 20  # faces; one alone takes nearly as long to build
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class Faces:
@@ -35,7 +37,8 @@ class Faces:
         return self._mesh(self.at([index]).vertices()[0])
 
     def __iter__(self) -> Iterator[trimesh.Trimesh]:
-        return (self[index] for index in range(len(self)))
+        for start in range(0, len(self), _AT_ONCE):
+            yield from map(self._mesh, self.at(slice(start, start + _AT_ONCE)).vertices())
 
     def thinned(self, count: int) -> Faces:
         """At most `count` of the faces, evenly spread over the chains."""

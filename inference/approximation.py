@@ -61,6 +61,9 @@ class GuideFitter:
     def fit(self, rng: np.random.Generator) -> Guide:
         """A guide from nothing but the model and its initial point."""
         told, n = hints(self.space.model), len(self.space.initial)
+        while told.unfinished:
+            _ = self._parts  # compiled meanwhile
+            told.unfinished.pop()()
         with threadpool_limits(1):  # faster at these sizes, and the same on every core count
             if told.draws and not self.needs_walls:
                 guide = self._from_draws(told.draws, rng)
@@ -129,7 +132,7 @@ class GuideFitter:
                 self._focus.on(fresh)
             # Earlier draws stay in: without them, a wall that works would be forgotten.
             guide = self._next(guide, np.vstack([sampled, earlier, fresh]), fresh, rng)
-            if done + len(sampled) and is_settled:
+            if is_settled and (done or len(sampled) or len(earlier)):
                 break
             earlier = fresh
         return guide

@@ -1,9 +1,7 @@
 """Compiling each graph only once, whichever model it is of and whatever its data."""
 
-import multiprocessing
-import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
@@ -18,13 +16,13 @@ from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.sharedvar import TensorSharedVariable
 
+from faceskull.geometry.errands import Errand
 from faceskull.models.internals import cell_of, numba_function
 
 # An unchecked function trusts its shapes. An interpreted one is made at once, and runs slowly.
 type Care = Literal["exact", "unchecked", "interpreted"]
 
 INTERPRETED = Mode("py", None)
-_PATIENCE_S = 60
 
 
 def merged(outputs: Sequence[TensorVariable]) -> list[TensorVariable]:
@@ -107,21 +105,9 @@ def compiling_meanwhile(*calls: tuple[Callable[..., Any], Sequence[Any]]) -> Ite
         if isinstance(function, _WithData)
         and not getattr(numba_function(function.function), "signatures", True)
     ]
-    if not waiting or multiprocessing.current_process().daemon:
-        yield
-        return
-
-    def call_all() -> None:
-        with suppress(BaseException):  # the parent will meet any error itself
-            for function, arguments in waiting:
-                function(*arguments)
-        os._exit(0)
-
-    helper = multiprocessing.get_context("fork").Process(target=call_all, daemon=True)
-    helper.start()
+    errand = Errand(lambda: [call(*arguments) for call, arguments in waiting], fork=bool(waiting))
     try:
         yield
-        helper.join(_PATIENCE_S)
+        _ = errand.answer
     finally:
-        helper.kill()
-        helper.join()
+        errand.cancel()

@@ -7,7 +7,7 @@ import threading
 import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import BrokenExecutor, CancelledError, Executor, Future, as_completed
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
 from contextlib import contextmanager
 from importlib.metadata import version
 from typing import Any
@@ -34,13 +34,6 @@ def answers[Answer](
     with _cluster(key, job, scheduler) if scheduler else _local(key, job, cores) as executor:
         for future in as_completed(executor.submit(_call, key, number) for number in numbers):
             yield future.result()
-
-
-@contextmanager
-def meanwhile[Answer](job: Callable[[], Answer]) -> Iterator[Future[Answer]]:
-    """Start `job` in another process, which ends with the block."""
-    with _local("", lambda _: None, 1) as executor:
-        yield executor.submit(job)
 
 
 def _install(key: str, job: Job, release: str) -> None:

@@ -59,7 +59,7 @@ def default_model(
         scores = terms.related_depths(depth, skull.markers, vault, tissue, person)
         offsets = terms.correspondence(face, depth, every_anchor=True)
         penalty = terms.penetration(face, skull, softness_mm=terms.SOFTNESS_MM)
-        model.correction = terms.fullness(face, scores, penalty, offsets, borrowed)
+        terms.fullness(face, scores, penalty, offsets, borrowed)
         terms.eyes(face, skull)
         terms.mouth_width(face, skull)
     model.face = face

@@ -1,5 +1,6 @@
 """Filling in the report's page, and writing it."""
 
+from functools import partial
 from importlib.metadata import version
 from os import PathLike
 from pathlib import Path
@@ -15,6 +16,7 @@ from faceskull.diagnostics.pictures import spread_scale
 from faceskull.formats.atomic import writing
 from faceskull.formats.provenance import provenance
 from faceskull.formats.results import REPORT, writing_reconstruction
+from faceskull.geometry.errands import Errand
 from faceskull.geometry.errors import InputError
 from faceskull.geometry.face_model import FaceModel
 from faceskull.report import glossary
@@ -34,9 +36,11 @@ def save_reconstruction(
 
     Earlier files stay until the first three are ready. Gives the checks that the report shows.
     """
+    diagnosis = Diagnosis(result, face_model)
+    drawing = Errand(partial(_portraits, diagnosis))
     with writing_reconstruction(result, Path(folder), n_faces, face_model):
-        diagnosis = Diagnosis(result, face_model)
-    save_report(diagnosis, Path(folder, REPORT))
+        pass
+    _save(diagnosis, drawing, Path(folder, REPORT))
     return diagnosis
 
 
@@ -45,16 +49,38 @@ def save_report(result: xr.DataTree | Diagnosis, path: str | PathLike[str]) -> N
     path = Path(path)
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: the report's name must end in .html")
-    text = page(result if isinstance(result, Diagnosis) else Diagnosis(result))
+    checks = result if isinstance(result, Diagnosis) else Diagnosis(result)
+    _save(checks, Errand(partial(_portraits, checks)), path)
+
+
+def _save(checks: Diagnosis, drawing: Errand[dict[str, bytes]], path: Path) -> None:
+    text = _page(checks, drawing)
     with writing(path) as draft:
         draft.write_text(text, "utf-8", "replace")
 
 
-def page(checks: Diagnosis) -> str:
+def _portraits(checks: Diagnosis) -> dict[str, bytes]:
+    return {
+        "overlay": checks.plot_overlay().png(),
+        "line_up": checks.plot_line_up(_LINE_UP).png(),
+        "skull": checks.plot_skull().png(),
+        "uncertainty": checks.plot_uncertainty().png(),
+        "profile": checks.plot_profile().png(),
+    }
+
+
+def _page(checks: Diagnosis, drawing: Errand[dict[str, bytes]]) -> str:
     result, scale = checks.result, spread_scale()
     facts = provenance(result)
     doubted = [fit.site for fit in checks.verdict.markers if fit.doubts]
+    view, charts = scene(checks.skin, _LINE_UP, doubted), {}
+    if not checks.verdict.is_from_joint:  # all that can be done before waiting for the portraits
+        _ = checks.regions, checks.variables, checks.face, checks.sensitivity
+        charts["chains"] = checks.plot_chains().png()
+        if checks.skin.touches is not None:
+            charts["contact"] = checks.plot_contact().png()
     return template("report.html").render(
+        pictures=charts | drawing.answer,
         checks=checks,
         verdict=checks.verdict,
         facts=facts,
@@ -62,7 +88,7 @@ def page(checks: Diagnosis) -> str:
         sizes=dict(result["posterior"].sizes),
         has_build="fullness" in result["posterior"]
         or (checks.verdict.is_from_joint and "posture" in facts.get("assumptions", {})),
-        scene=scene(checks.skin, _LINE_UP, doubted),
+        scene=view,
         glossary=glossary,
         line_up=_LINE_UP,
         spread_colours=[to_hex(colour) for colour in scale.cmap(np.linspace(0, 1, 9))],

@@ -14,16 +14,25 @@ from pytensor.tensor import TensorVariable
 from threadpoolctl import threadpool_limits
 
 from faceskull.geometry.envelope import Penalty
+from faceskull.geometry.errands import Errand
 from faceskull.geometry.pose import pose_matrices
 from faceskull.geometry.regression import near_bone, tamed
 from faceskull.geometry.shape_model import posed_vertices
 from faceskull.models.face import Face, shared
 from faceskull.models.hints import hints
 from faceskull.models.terms.fit import ROTATION_SD, SOFTNESS_MM, TRANSLATION_SD_MM
-from faceskull.models.tissue.double_counting import POSE, REACH, Correction, Geometry, correction
+from faceskull.models.tissue.double_counting import (
+    POSE,
+    REACH,
+    TILT_DEGREE,
+    Correction,
+    Geometry,
+    correction,
+)
 from faceskull.models.tissue.scores import Scores
 
 _POSE_SDS = np.repeat([ROTATION_SD, TRANSLATION_SD_MM], 3)
+_VARIABLES = ("rotation", "translation", "alpha", "discrepancy")
 
 
 def fullness(
@@ -32,36 +41,52 @@ def fullness(
     penalty: Penalty | None,
     offsets: TensorVariable,
     borrowed: Correction | None = None,
-) -> Correction:
+) -> Correction | None:
     """Add `fullness`, the markers' mean score in prior SDs, and `build`, which keeps its prior.
 
     `build` divides out what the face model says of build. The arguments are what
     `related_depths`, `penetration` and `correspondence` give. The correction that this gives can
     be `borrowed` for a like skull. That saves seconds, but keeps the prior only roughly.
+    On the command line it gives none: another core finds it while the sampler compiles.
     """
     value = pm.Deterministic("fullness", shared(scores.weights) @ scores.values)
-    relief, tilt = used = borrowed or _measured(face, scores, penalty, offsets)
-    loosening = ((face.alpha @ shared(relief[POSE:])) ** 2).sum() / 2
-    held = pt.clip(value, -REACH, REACH)
-    tilted = reduce(lambda total, c: total * held + c, map(shared, tilt.coef[::-1]))
-    pm.Potential("build", loosening + tilted)
-    return used
+    relief, tilt = shared(np.zeros((face.face_model.n_components, 1))), [shared(0.0) for _ in range(TILT_DEGREE + 1)]
+    held, told = pt.clip(value, -REACH, REACH), hints()
+    tilted = reduce(lambda total, c: total * held + c, tilt[::-1])
+    pm.Potential("build", ((face.alpha @ relief) ** 2).sum() / 2 + tilted)
+    model = pm.modelcontext(None)
+
+    def measure() -> tuple[Correction, np.ndarray]:
+        with threadpool_limits(1):  # the same result on any number of cores
+            return correction(_geometry(model, face, penalty, offsets), scores)
+
+    def take(found: Correction) -> Correction:
+        relief.set_value(found.relief[POSE:].copy())
+        for variable, coefficient in zip(tilt, found.tilt.coef, strict=True):
+            variable.set_value(coefficient)
+        model.correction = found
+        return found
+
+    def finish() -> Correction:
+        found, x = measuring.answer
+        x[:, :POSE] *= _POSE_SDS
+        blocks = np.hsplit(x, [3, POSE, POSE + len(model.coords["component"])])
+        told.draws.update(zip(_VARIABLES, blocks, strict=True))
+        return take(found)
+
+    if borrowed:
+        return take(borrowed)
+    measuring = Errand(measure)
+    if not measuring.is_away:
+        return finish()
+    told.unfinished.append(finish)
+    return None
 
 
-def _measured(
-    face: Face, scores: Scores, penalty: Penalty | None, offsets: TensorVariable
-) -> Correction:
-    with threadpool_limits(1):  # the same result on any number of cores
-        found, x = correction(_geometry(face, penalty, offsets), scores)
-    x[:, :POSE] *= _POSE_SDS
-    blocks = np.hsplit(x, [3, POSE, POSE + len(pm.modelcontext(None).coords["component"])])
-    names = "rotation", "translation", "alpha", "discrepancy"
-    hints().draws.update(zip(names, blocks, strict=True))
-    return found
-
-
-def _geometry(face: Face, penalty: Penalty | None, offsets: TensorVariable) -> Geometry:
-    model, shapes = pm.modelcontext(None), face.face_model
+def _geometry(
+    model: pm.Model, face: Face, penalty: Penalty | None, offsets: TensorVariable
+) -> Geometry:
+    shapes = face.face_model
     # A soft penalty is much like a count.
     soft = penalty and penalty._replace(softness_mm=penalty.softness_mm or SOFTNESS_MM)
     placing = [model[name].get_value() for name in ("centre", "reference_pose")]

@@ -27,7 +27,7 @@ POSE = 6  # parameters, which come first
 REACH = 3.0  # in prior SDs; beyond it the correction is constant, so the posterior stays proper
 _PATTERNS = 3
 _LEEWAY = 2.0  # added to the face model's spread along each, in the pattern's SDs
-_DEGREE = 5  # of the correction's slope
+TILT_DEGREE = 6
 _SPRING = 20.0  # a precision; with none, chains would take long to cross a mixture's valleys
 _CHAINS = 256
 _ROUNDS = (6, 8, 8, 12, *[20] * 12)  # moves in each; only a lumpy prior needs most of them
@@ -96,10 +96,10 @@ def _excess(targets: np.ndarray, reached: np.ndarray) -> Polynomial:
     """The energy along fullness, less a standard normal's, from where the springs hold chains."""
     kept = np.ones(len(targets), bool)
     for _ in range(2):  # the second time without chains that are stuck far out
-        trend = Polynomial.fit(targets[kept], reached[kept], _DEGREE)(targets)
+        trend = Polynomial.fit(targets[kept], reached[kept], TILT_DEGREE - 1)(targets)
         kept = np.abs(reached - trend) <= 5 * np.median(np.abs(reached - trend))
     strain = _SPRING * (targets - trend) - trend
-    return Polynomial.fit(trend, strain, _DEGREE).convert().integ()
+    return Polynomial.fit(trend, strain, TILT_DEGREE - 1).convert().integ()
 
 
 def _relief(slopes: np.ndarray, scores: Scores) -> np.ndarray:
