@@ -148,7 +148,8 @@ def demo(
     """Reconstruct a simulated skull with the built-in head. Needs no data and no network."""
     with plain_errors():
         from faceskull.demo import DemoCase
-        from faceskull.formats.results import REPORT, check_writable, writing_reconstruction
+        from faceskull.formats.results import REPORT, check_writable
+        from faceskull.report.page import reporting
 
         check_writable(out)
         typer.echo("Drawing a skull from the built-in model")
@@ -156,10 +157,8 @@ def demo(
         typer.echo(_STARTING)
         result = fs.sample(fs.face_given_skull(case.skull, head), random_seed=seed)
         result.attrs["command"] = command_line(context, seed=seed)
-        with writing_reconstruction(result, out, face_model=head) as staged:
-            checks = fs.Diagnosis(result, head)
+        with reporting(checks := fs.Diagnosis(result, head), out, face_model=head) as staged:
             case.write(staged, checks.skin)
-        fs.save_report(checks, out / REPORT)
 
     _judge(checks.verdict)
     typer.echo(

@@ -2,9 +2,9 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from faceskull.geometry.errors import InputError, blaming
@@ -26,21 +26,33 @@ def staging_folder(folder: Path) -> Iterator[Path]:
         yield Path(scratch)
 
 
-def move_all(staged: Path, folder: Path, replacing: Iterable[Path] = ()) -> None:
-    """Move every staged file to the same place in `folder`, and delete the rest of `replacing`."""
-    moves = {
-        path: folder / path.relative_to(staged) for path in staged.rglob("*") if path.is_file()
-    }
-    for draft, final in moves.items():
-        final.parent.mkdir(exist_ok=True)
-        with draft.open("rb+") as file:
+def move_all(
+    staged: Path,
+    folder: Path,
+    replacing: Iterable[Path] = (),
+    check: Callable[[], object] = lambda: None,
+) -> None:
+    """Move every staged file to the same place in `folder`, if `check` raises nothing.
+
+    The files of `replacing` go first, and those that take their place come last, so that even a
+    kill leaves no files of two results side by side. One process at a time does this in a folder.
+    """
+    drafts = sorted(path.relative_to(staged) for path in staged.rglob("*") if path.is_file())
+    for name in drafts:
+        (folder / name).parent.mkdir(exist_ok=True)
+        with (staged / name).open("rb+") as file:
             os.fsync(file.fileno())
 
     def swap() -> None:
-        for draft, final in moves.items():
-            draft.replace(final)
-        for stale in set(replacing) - set(moves.values()):
-            stale.unlink(missing_ok=True)
+        with _turn_in(folder), ExitStack() as undo:
+            check()
+            stale = [path for path in dict.fromkeys(replacing) if path.is_file()]
+            for path in stale:
+                aside = path.replace(staged / f"earlier {path.parent.name} {path.name}")
+                undo.callback(aside.replace, path)
+            for name in sorted(drafts, key=lambda name: not (folder / name).exists()):
+                (staged / name).replace(folder / name)
+                undo.pop_all()
 
     # Ctrl-C only reaches the main thread, which then waits here for the swap to finish.
     with ThreadPoolExecutor(1) as thread:
@@ -48,8 +60,21 @@ def move_all(staged: Path, folder: Path, replacing: Iterable[Path] = ()) -> None
 
 
 @contextmanager
-def writing(path: Path) -> Iterator[Path]:
+def _turn_in(folder: Path) -> Iterator[None]:
+    """A lock on the folder itself, which leaves no file. Some file systems have none."""
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):
+            import fcntl
+
+            stack.callback(os.close, descriptor := os.open(folder, os.O_RDONLY))
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+            stack.callback(fcntl.flock, descriptor, fcntl.LOCK_UN)  # a fork may hold a copy
+        yield
+
+
+@contextmanager
+def writing(path: Path, check: Callable[[], object] = lambda: None) -> Iterator[Path]:
     """A draft to write, which then takes the place of `path`."""
     with blaming(path), staging_folder(path.parent) as staged:
         yield staged / path.name
-        move_all(staged, path.parent)
+        move_all(staged, path.parent, check=check)

@@ -70,7 +70,10 @@ def as_bytes(facts: dict[str, Any]) -> np.ndarray:
 
 
 def _from_bytes(result: "xr.DataTree", name: str) -> dict[str, Any]:
-    return json.loads(np.asarray(result[f"constant_data/{name}"], np.uint8).tobytes())
+    try:
+        return json.loads(np.asarray(result[f"constant_data/{name}"], np.uint8).tobytes())
+    except ValueError as error:
+        raise InputError(f"damaged: its {name} cannot be read") from error
 
 
 def provenance(result: "xr.DataTree") -> dict[str, Any]:

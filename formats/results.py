@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from itertools import chain
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -115,6 +116,11 @@ def load_result(path: str | PathLike[str]) -> xr.DataTree:
     with blaming(path):
         result = read_netcdf(Path(path))
         provenance(result)
+        needed = [f"posterior/{name}" for name in ("alpha", "rotation", "translation")]
+        needed += [f"constant_data/{name}" for name in ("centre", "reference_pose")]
+        held = {f"{group}/{name}" for group, node in result.children.items() for name in node}
+        if lacking := [name for name in needed if name not in held]:
+            raise InputError(f"damaged: it has no {lacking[0]}")
     return result
 
 
@@ -143,9 +149,11 @@ def write_numbered(
         write_mesh(mesh, folder / f"{kind}s" / f"{kind}_{number:04d}.ply", space)
 
 
-def numbered(folder: Path, kind: str) -> list[Path]:
-    paths = folder.glob(f"{kind}s/*")
-    return [path for path in paths if re.fullmatch(rf"{kind}_\d{{4,}}\.ply", path.name)]
+def numbered(folder: Path, kind: str) -> Iterator[Path]:
+    """The folder is read only when these are asked for."""
+    for path in folder.glob(f"{kind}s/*"):
+        if re.fullmatch(rf"{kind}_\d{{4,}}\.ply", path.name):
+            yield path
 
 
 @contextmanager
@@ -159,10 +167,9 @@ def writing_reconstruction(
     drawn, space = faces(result, face_model), provenance(result).get("space")
     check_writable(folder)
     with blaming(folder), staging_folder(folder) as staged:
-        has_grid = "skull_envelope" in result["constant_data"]
-        packed = {"/constant_data": {"skull_envelope": {"zlib": True}}} if has_grid else None
-        write_netcdf(result, staged / "posterior.nc", packed)
+        write_netcdf(result, staged / "posterior.nc", packed=["skull_envelope"])
         write_mesh(drawn.mean_mesh(), staged / "mean.ply", space)
         write_numbered(drawn.thinned(n_faces), staged, "face", space)
         yield staged
-        move_all(staged, folder, replacing=[*numbered(folder, "face"), folder / REPORT])
+        derived = chain([folder / REPORT, folder / "mean.ply"], numbered(folder, "face"))
+        move_all(staged, folder, replacing=derived)

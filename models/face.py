@@ -14,6 +14,8 @@ from faceskull.geometry.envelope import Envelope
 from faceskull.geometry.face_model import FaceModel
 from faceskull.models.ops import Intrusions, RayDepths, Sketch, SkinPoints
 
+ROTATION_SD, TRANSLATION_SD_MM = 0.15, 10.0
+
 
 def shared(array: ArrayLike) -> TensorSharedVariable:
     """An array that is neither compiled in, as a constant is, nor saved, as `pm.Data` is.
@@ -29,8 +31,15 @@ class Face:
     Nothing here builds the whole mesh: each method builds only the vertices that it needs.
     """
 
-    def __init__(self, face_model: FaceModel, alpha: TensorVariable, pose: TensorVariable) -> None:
+    def __init__(
+        self,
+        face_model: FaceModel,
+        alpha: TensorVariable,
+        pose: TensorVariable,
+        pose_sds: tuple[float, float] = (ROTATION_SD, TRANSLATION_SD_MM),
+    ) -> None:
         self.face_model, self.alpha, self.pose = face_model, alpha, pose
+        self.pose_sds = pose_sds  # of the priors on rotation and on translation
         arrays = face_model.patches._asdict() | {"mean": face_model.mean, "basis": face_model.basis}
         self._arrays = {name: shared(array) for name, array in arrays.items()}
 

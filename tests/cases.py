@@ -1,11 +1,14 @@
 """Files as users bring them."""
 
 import json
+from pathlib import Path
 
 import h5py
 import numpy as np
 
 from faceskull.formats.landmarks import landmarks_csv
+
+SAVED = Path(__file__).with_name("saved")  # by earlier releases, of simulated skulls
 
 
 def write_landmarks(points, path, directions=None):

@@ -28,7 +28,7 @@ def check_skulls_folder(folder: Path) -> None:
 
 def _ours(folder: Path) -> list[Path]:
     named = [folder / name for name in _FILES if (folder / name).exists()]
-    return named + numbered(folder, "skull")
+    return [*named, *numbered(folder, "skull")]
 
 
 def save_skulls(

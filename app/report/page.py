@@ -1,5 +1,7 @@
 """Filling in the report's page, and writing it."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
 from os import PathLike
@@ -8,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 from matplotlib.colors import to_hex
+from threadpoolctl import threadpool_limits
 
 from faceskull.diagnostics.convergence import MAX_RHAT, MIN_ESS
 from faceskull.diagnostics.diagnosis import Diagnosis
@@ -36,12 +39,33 @@ def save_reconstruction(
 
     Earlier files stay until the first three are ready. Gives the checks that the report shows.
     """
-    diagnosis = Diagnosis(result, face_model)
-    drawing = Errand(partial(_portraits, diagnosis))
-    with writing_reconstruction(result, Path(folder), n_faces, face_model):
-        pass
-    _save(diagnosis, drawing, Path(folder, REPORT))
-    return diagnosis
+    checks = Diagnosis(result, face_model)
+    with reporting(checks, Path(folder), n_faces, face_model):
+        return checks
+
+
+@contextmanager
+def reporting(
+    checks: Diagnosis, folder: Path, n_faces: int = 20, face_model: FaceModel | None = None
+) -> Iterator[Path]:
+    """The same, with any file put in the folder that this gives."""
+    with threadpool_limits(1):  # idle threads of BLAS would take the portraits' core
+        drawing = Errand(partial(_portraits, checks))
+        with writing_reconstruction(checks.result, folder, n_faces, face_model) as staged:
+            yield staged
+            ours = _identity(staged / "posterior.nc")
+        text = _page(checks, drawing)
+
+    def require_still_ours() -> None:
+        if _identity(folder / "posterior.nc") != ours:
+            raise InputError("another run has put its own result in this folder since")
+
+    with writing(folder / REPORT, require_still_ours) as draft:
+        draft.write_text(text, "utf-8", "replace")
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    return path.stat().st_size, path.stat().st_mtime_ns
 
 
 def save_report(result: xr.DataTree | Diagnosis, path: str | PathLike[str]) -> None:
@@ -50,11 +74,7 @@ def save_report(result: xr.DataTree | Diagnosis, path: str | PathLike[str]) -> N
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: the report's name must end in .html")
     checks = result if isinstance(result, Diagnosis) else Diagnosis(result)
-    _save(checks, Errand(partial(_portraits, checks)), path)
-
-
-def _save(checks: Diagnosis, drawing: Errand[dict[str, bytes]], path: Path) -> None:
-    text = _page(checks, drawing)
+    text = _page(checks, Errand(partial(_portraits, checks)))
     with writing(path) as draft:
         draft.write_text(text, "utf-8", "replace")
 

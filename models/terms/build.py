@@ -20,7 +20,7 @@ from faceskull.geometry.regression import near_bone, tamed
 from faceskull.geometry.shape_model import posed_vertices
 from faceskull.models.face import Face, shared
 from faceskull.models.hints import hints
-from faceskull.models.terms.fit import ROTATION_SD, SOFTNESS_MM, TRANSLATION_SD_MM
+from faceskull.models.terms.fit import SOFTNESS_MM
 from faceskull.models.tissue.double_counting import (
     POSE,
     REACH,
@@ -31,7 +31,6 @@ from faceskull.models.tissue.double_counting import (
 )
 from faceskull.models.tissue.scores import Scores
 
-_POSE_SDS = np.repeat([ROTATION_SD, TRANSLATION_SD_MM], 3)
 _VARIABLES = ("rotation", "translation", "alpha", "discrepancy")
 
 
@@ -50,7 +49,10 @@ def fullness(
     On the command line it gives none: another core finds it while the sampler compiles.
     """
     value = pm.Deterministic("fullness", shared(scores.weights) @ scores.values)
-    relief, tilt = shared(np.zeros((face.face_model.n_components, 1))), [shared(0.0) for _ in range(TILT_DEGREE + 1)]
+    relief, tilt = (
+        shared(np.zeros((face.face_model.n_components, 1))),
+        [shared(0.0) for _ in range(TILT_DEGREE + 1)],
+    )
     held, told = pt.clip(value, -REACH, REACH), hints()
     tilted = reduce(lambda total, c: total * held + c, tilt[::-1])
     pm.Potential("build", ((face.alpha @ relief) ** 2).sum() / 2 + tilted)
@@ -69,7 +71,7 @@ def fullness(
 
     def finish() -> Correction:
         found, x = measuring.answer
-        x[:, :POSE] *= _POSE_SDS
+        x[:, :POSE] *= np.repeat(face.pose_sds, 3)
         blocks = np.hsplit(x, [3, POSE, POSE + len(model.coords["component"])])
         told.draws.update(zip(_VARIABLES, blocks, strict=True))
         return take(found)
@@ -94,7 +96,9 @@ def _geometry(
     function = pytensor.function([face.alpha, face.pose], outputs, mode="FAST_COMPILE")
 
     def poses(x: np.ndarray) -> np.ndarray:
-        return pose_matrices(*np.split(x[:, :POSE] * _POSE_SDS, 2, axis=1), *placing)
+        return pose_matrices(
+            *np.split(x[:, :POSE] * np.repeat(face.pose_sds, 3), 2, axis=1), *placing
+        )
 
     def measure(x: np.ndarray) -> np.ndarray:
         return tamed(np.array([*map(function, x[:, POSE:].copy(), poses(x), strict=True)]))

@@ -19,7 +19,7 @@ from faceskull.geometry.orientation import require_enough_sites
 from faceskull.geometry.pose import Pose
 from faceskull.geometry.sites import ANCHORS, HEAD_CENTRE, SITES
 from faceskull.geometry.skull import Skull
-from faceskull.models.face import Face, shared
+from faceskull.models.face import ROTATION_SD, TRANSLATION_SD_MM, Face, shared
 from faceskull.models.ops import PoseMatrix
 from faceskull.models.record import (
     keep,
@@ -31,7 +31,6 @@ from faceskull.models.record import (
 from faceskull.models.terms.factors import measured_sites, observe, rows
 
 log = logging.getLogger("faceskull")
-ROTATION_SD, TRANSLATION_SD_MM = 0.15, 10.0
 SOFTNESS_MM = 0.3  # of the default model's penalty
 
 
@@ -61,7 +60,12 @@ def shape_and_pose(
     translation = pm.Normal("translation", 0, translation_sd_mm, dims="axis", shape=3)
     centre = pm.Data("centre", upright.inverse.apply(HEAD_CENTRE), dims="axis")
     reference = pm.Data("reference_pose", (skull.frame @ upright).matrix, dims=("axis", "column"))
-    return Face(face_model, alpha, PoseMatrix.of(rotation, translation, centre, reference))
+    pose, sds = (
+        PoseMatrix.of(rotation, translation, centre, reference),
+        (rotation_sd, translation_sd_mm),
+    )
+    is_fixed = all(np.isscalar(sd) for sd in sds)  # and not set by variables of the analyst's
+    return Face(face_model, alpha, pose, sds) if is_fixed else Face(face_model, alpha, pose)
 
 
 class _Scaled(Transform):

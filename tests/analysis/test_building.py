@@ -6,7 +6,6 @@ import sys
 import threading
 import time
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 import pymc as pm
@@ -19,6 +18,7 @@ import faceskull as fs
 from faceskull.analysis.joint.pairs import Pair
 from faceskull.inference.series import Series
 
+from cases import SAVED
 from joint import Direct, face_vertices
 from oracles import term_values
 
@@ -52,7 +52,7 @@ def test_a_saved_model_is_whole(joint, joint_file, stiff_skulls):
 
 def test_a_file_in_the_first_format_opens(skull):
     """It is of three simulated skulls, and the built-in head's first 12 components."""
-    joint = fs.load_joint(Path(__file__).with_name("joint-format-1.nc"))
+    joint = fs.load_joint(SAVED / "joint-format-1.nc")
     assert (len(joint.training), joint.slopes.shape) == (3, (58, 100))
     depth = joint.given(skull).result(100, 0).posterior["depth"].mean(("chain", "draw"))
     assert_allclose(

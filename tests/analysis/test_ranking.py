@@ -1,4 +1,3 @@
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -16,6 +15,7 @@ from faceskull.geometry.meshes import submesh
 from faceskull.geometry.pose import fit_pose
 from faceskull.geometry.shape_model import ShapeModel, rigid_motions
 
+from cases import SAVED
 from damage import random_pose
 from ranking import registration_error
 
@@ -189,7 +189,7 @@ def test_kept_candidates_score_as_before_against_many_skulls(result, joint, skul
 
 
 def test_candidates_of_format_1_still_open(head):
-    kept = fs.load_candidates(Path(__file__).with_name("candidates-format-1.nc"))
+    kept = fs.load_candidates(SAVED / "candidates-format-1.nc")
     assert kept.table["source"].tolist() == ["coefficients", "scan", ""]
     assert list(kept.left_out) == ["lost"] and kept.n_components == 5
     for alpha in kept.means[:2] @ kept.forms.axes.T:

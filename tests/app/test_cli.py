@@ -19,7 +19,7 @@ import faceskull as fs
 from faceskull.cli import app
 from faceskull.diagnostics.verdict import Verdict
 from faceskull.formats.points import read_named_points
-from faceskull.geometry.envelope import MARGIN_MM, VOXEL_MM
+from faceskull.geometry.envelope import MARGIN_MM
 from faceskull.geometry.kernels import clearances
 
 from cases import statismo, write_case, write_fcsv, write_hdf5
@@ -150,7 +150,7 @@ def test_a_table_and_a_person_reach_the_posterior(shared, ict_folder, tmp_path):
     # The skin keeps out of the bone: the envelope stands 0.75 mm clear of it.
     skull, ict = fs.load_skull(*head_files(shared, "vh-male")), fs.load_face_model(ict_folder)
     skin = fs.faces(result, ict).thinned(100).vertices(ict.outer_vertices)
-    gaps = VOXEL_MM * clearances(skin.reshape(-1, 3), *astuple(skull.envelope)).reshape(100, -1)
+    gaps = clearances(skin.reshape(-1, 3), *astuple(skull.envelope)).reshape(100, -1)
     assert (gaps.min(axis=1) > -MARGIN_MM).mean() > 0.9
     assert gaps.min() > -2
 

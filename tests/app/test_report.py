@@ -12,7 +12,6 @@ from typer.testing import CliRunner
 
 import faceskull as fs
 from faceskull.cli import app
-from faceskull.report.page import page
 
 from cases import with_provenance, write_case
 
@@ -152,7 +151,7 @@ def test_the_command_refuses_what_it_cannot_use_and_overwrites_no_result(result,
     assert (saved.read_bytes(), out.exists()) == (before, False)
 
 
-def test_a_very_fine_face_and_skull_stay_under_the_limit(result, face_model):
+def test_a_very_fine_face_and_skull_stay_under_the_limit(result, face_model, tmp_path):
     checks = fs.Diagnosis(result.isel(draw=slice(4)), face_model)
     drawn, data = fs.faces(checks.result, face_model), checks.result["constant_data"].to_dataset()
     columns = np.dstack([drawn.shapes.mean, drawn.shapes.basis]).reshape(len(face_model.mean), -1)
@@ -172,7 +171,8 @@ def test_a_very_fine_face_and_skull_stay_under_the_limit(result, face_model):
     shapes = fs.ShapeModel(columns[..., 0], columns[..., 1:], triangles)
     checks.skin = type(checks.skin)(checks.result, replace(drawn, shapes=shapes))
     assert min(len(triangles), len(bone.faces)) > 400_000
-    assert len(page(checks)) < 14e6
+    fs.save_report(checks, tmp_path / "report.html")
+    assert (tmp_path / "report.html").stat().st_size < 14e6
 
 
 def test_a_skull_records_its_files(bone, tmp_path):

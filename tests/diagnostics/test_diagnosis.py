@@ -12,7 +12,6 @@ from numpy.testing import assert_allclose
 import faceskull as fs
 from faceskull.diagnostics.regions import difference
 from faceskull.diagnostics.skin import Skin
-from faceskull.geometry.envelope import VOXEL_MM
 from faceskull.geometry.kernels import clearances
 from faceskull.geometry.pose import Pose
 from faceskull.geometry.regions import REGIONS, region_of
@@ -86,7 +85,7 @@ def test_draws_from_the_prior_are_not_narrowed_in_any_pose(result, face_model):
 def test_touches_are_where_the_skull_has_them_in_any_frame(checks, result, skull, face_model):
     drawn = fs.faces(result, face_model).thinned(len(checks.skin.touches))
     points = drawn.vertices(face_model.outer_vertices).reshape(-1, 3)
-    expected = (VOXEL_MM * clearances(points, *astuple(skull.envelope)) < 0.5).sum()
+    expected = (clearances(points, *astuple(skull.envelope)) < 0.5).sum()
     moved = fs.Diagnosis(moved_by(result, random_pose(0)), face_model)
     assert expected > 0
     assert moved.skin.touches.sum() == pytest.approx(expected, abs=2)

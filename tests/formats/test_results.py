@@ -10,9 +10,8 @@ from numpy.testing import assert_allclose
 import faceskull as fs
 from faceskull.formats.meshes import write_mesh
 from faceskull.formats.results import writing_reconstruction
-from faceskull.geometry.pose import Pose
 
-from cases import with_provenance
+from cases import SAVED, with_provenance
 from oracles import trimesh_depths
 
 
@@ -56,32 +55,23 @@ def test_another_face_model_is_refused(result, face_model):
         fs.faces(with_provenance(result, facts))
 
 
-def test_a_result_in_the_first_format_opens(result, face_model, tmp_path):
-    identity = {"name": "a head", "source": "builtin", "checksum": face_model.checksum}
-    old = with_provenance(result, {"format_version": 1, "skull": "a.ply", "face_model": identity})
-    old["posterior"] = old["posterior"].to_dataset().drop_vars(["discrepancy", "fullness", "bump"])
-    newer = ["bump", "assumptions_byte", "outer_index", "normal_score", "related_site", "grid_x"]
-    data = old["constant_data"].to_dataset()
-    old["constant_data"] = data.drop_dims(newer).drop_vars("site_error")
-    old["sample_stats"] = old["sample_stats"].to_dataset()[["accept", "accepted", "scaling"]]
-    old.to_netcdf(tmp_path / "posterior.nc")
-
-    loaded, new = fs.load_result(tmp_path / "posterior.nc"), fs.faces(result, face_model)
-    expected = Pose.from_matrix(new.poses[5]).apply(face_model.vertices(new.alpha[5, :12]))
-    assert_allclose(fs.faces(loaded)[5].vertices, expected, atol=1e-9)
-    fs.save_report(loaded, tmp_path / "report.html")
-    assert "<h2>Converged" in (tmp_path / "report.html").read_text()
-
-
-def test_a_result_in_the_second_format_opens(result, face_model, tmp_path):
-    facts = fs.provenance(result)
-    kept = {key: facts[key] for key in ("skull", "simulated_skull", "face_model", "versions")}
-    old = with_provenance(result, kept | {"format_version": 2})
-    old["constant_data"] = old["constant_data"].to_dataset().drop_vars("site_error")
-    save(old, tmp_path, 1, face_model)
-    checks = fs.Diagnosis(fs.load_result(tmp_path / "posterior.nc"), face_model)
-    assert (checks.verdict.converged, checks.skin.automatic) == (True, {})
-    assert_allclose(checks.skin.mean, fs.Diagnosis(result, face_model).skin.mean)
+@pytest.mark.parametrize(
+    ("format_version", "release", "vertex"),
+    [
+        (1, "0.2.0", [55.556, 89.176, -41.477]),
+        (2, "0.3.0", [53.966, 85.79, -43.836]),
+        (3, "0.5.0", [56.417, 88.404, -40.775]),
+    ],
+)
+def test_a_result_of_each_format_opens(format_version, release, vertex, tmp_path):
+    """`vertex` is where that release itself put one vertex of one face."""
+    old = fs.load_result(SAVED / f"posterior-format-{format_version}.nc")
+    facts = fs.provenance(old)
+    assert (facts["format_version"], facts["versions"]["faceskull"]) == (format_version, release)
+    assert_allclose(fs.faces(old)[3].vertices[1000], vertex, atol=2e-3)
+    fs.save_reconstruction(old, tmp_path, 1)
+    assert fs.load_result(tmp_path / "posterior.nc").equals(old)
+    assert "<h2>NOT CONVERGED" in (tmp_path / "report.html").read_text()
 
 
 def test_foreign_damaged_and_newer_files_are_refused(tmp_path):

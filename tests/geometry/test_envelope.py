@@ -13,7 +13,7 @@ from damage import random_pose
 
 def clearance(envelope, points):
     points = np.atleast_2d(points).astype(float)
-    return VOXEL_MM * clearances(points, envelope.distance, envelope.to_grid)
+    return clearances(points, envelope.distance, envelope.to_grid)
 
 
 def test_a_thin_shell_with_holes_is_solid_and_keeps_its_distances():

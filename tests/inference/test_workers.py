@@ -7,7 +7,7 @@ from distributed import LocalCluster
 from pytensor.graph.traversal import ancestors
 
 from faceskull.geometry.errors import InputError, WorkersLost
-from faceskull.inference.space import merged
+from faceskull.inference.compiling import merged
 from faceskull.inference.workers import answers
 from faceskull.models.ops import KernelOp
 
