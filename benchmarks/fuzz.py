@@ -1,16 +1,17 @@
 """Cut and corrupt every kind of file, under caps on time and memory: `fuzz.py [ROUNDS [SEED]]`.
 
-Each must be read, or get an `InputError` that names it. It needs no data. The tests run it too.
+Each must be read, or get an `InputError` that names it. It needs Linux, and no data.
+The tests run it too.
 """
 
-import faulthandler
 import gzip
 import json
+import logging
 import re
-import resource
 import sys
 import traceback
 import warnings
+from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -28,12 +29,15 @@ from faceskull.formats.candidates.coefficients import read_coefficients
 from faceskull.formats.ct import read_volume
 from faceskull.formats.landmarks import landmarks_csv, landmarks_json, read_landmarks
 from faceskull.formats.meshes import read_mesh
+from faceskull.geometry.errands import isolated
+from faceskull.geometry.errors import blaming
 from faceskull.geometry.fitting.landmarks import USUAL
 from faceskull.geometry.sites import SITES
 
 from scans import dicom_slice, write_series
 
-MAX_SECONDS, MAX_GB = 30, 4  # for one file; and beyond what the libraries have taken
+MAX_SECONDS, MAX_BYTES = 30, 4 * 10**9  # for one file; and beyond what the libraries have taken
+_ENDLESS = (".obj", ".csv", ".fcsv", ".tps")  # nothing marks their end, so a cut may pass
 SAVED = Path(__file__).parents[1] / "tests" / "saved"
 _ODD = (b"", b"-1", b"0", b"nan", b"inf", b"1e999", b"99999999999", b"9" * 30, b"null", b"[]", b"x")
 
@@ -68,6 +72,7 @@ def meshes(folder: Path) -> Iterator[Kind]:
     ball.export(folder / "mesh-text.ply", encoding="ascii")
     ball.export(folder / "mesh-text.stl", "stl_ascii")
     sphere = vtkSphereSource()
+    sphere.GenerateNormalsOff()
     for name, writer in (("mesh.vtk", vtkPolyDataWriter()), ("mesh.vtp", vtkXMLPolyDataWriter())):
         writer.SetFileName(str(folder / name))
         writer.SetInputConnection(sphere.GetOutputPort())
@@ -76,16 +81,20 @@ def meshes(folder: Path) -> Iterator[Kind]:
 
 
 def volumes(folder: Path) -> Iterator[Kind]:
+    def volume(path: Path) -> None:
+        with blaming(path):
+            read_volume(path)
+
     values = np.random.default_rng(0).integers(-1000, 1000, (12, 12, 12)).astype(np.int16)
     nibabel.Nifti1Image(values, np.eye(4)).to_filename(folder / "ct.nii")
     (folder / "ct.nii.gz").write_bytes(gzip.compress((folder / "ct.nii").read_bytes(), mtime=0))
     nrrd.write(str(folder / "ct.nrrd"), values, {"space": "LPS", "space directions": np.eye(3)})
     for path in sorted(folder.glob("ct.*")):
-        yield path, lambda path: read_volume(path)
+        yield path, volume
     axes = np.eye(3)
     slices = [dicom_slice(one, at * axes[2], *axes[:2]) for at, one in enumerate(values)]
     one = min((write_series(slices, folder / "series") / "images").iterdir())
-    yield one, lambda _: read_volume(folder / "series")
+    yield one, lambda _: volume(folder / "series")
 
 
 def tables(folder: Path) -> Iterator[Kind]:
@@ -99,7 +108,7 @@ def tables(folder: Path) -> Iterator[Kind]:
         "markers.mrk.json": landmarks_json(points, {}, "LPS"),
         "markers.json": json.dumps([{"id": k, "coordinates": [*p]} for k, p in points.items()]),
         "markers.fcsv": "\n".join(
-            ["# CoordinateSystem = LPS"]
+            ["# Markups fiducial file version = 5.6", "# CoordinateSystem = LPS"]
             + [f"1,{x},{y},{z},0,0,0,1,1,1,0,{k},,,2,0" for k, x, y, z in rows]
         ),
         "markers.pp": "\n".join(["<PickedPoints>", *picked, "</PickedPoints>"]),
@@ -140,40 +149,48 @@ def saved(folder: Path) -> Iterator[Kind]:
     yield folder / "candidates.nc", lambda path: fs.load_candidates(path, head)
 
 
-def faults(kind: Kind, rounds: int, rng: np.random.Generator) -> Iterator[str]:
-    (path, read), refused = kind, 0
-    whole = path.read_bytes()
-    read(path)
-    for _ in range(rounds):
-        path.write_bytes(spoilt(whole, rng))
-        faulthandler.dump_traceback_later(MAX_SECONDS, exit=True)
+def outcome(path: Path, read: Callable[[Path], object]) -> str:
+    """In a fork, since a library of C can crash or hang."""
+
+    def attempt() -> str:
         try:
-            with warnings.catch_warnings(action="ignore"):
-                read(path)
+            read(path)
         except fs.InputError as error:
-            refused += 1
-            if path.name not in str(error) and "series" not in str(error):
-                yield f"{path.name}: it is not named in: {error}"
+            return "refused" if path.name in str(error) or "series" in str(error) else repr(error)
         except Exception as error:
             where = traceback.extract_tb(error.__traceback__)[-1]
-            yield f"{path.name}: {error!r:.200} at {where.filename}:{where.lineno}"
-        finally:
-            faulthandler.cancel_dump_traceback_later()
-    print(f"{path.name}: {refused} of {rounds} refused", flush=True)
+            return f"{error!r:.200} at {where.filename}:{where.lineno}"
+        return "read"
+
+    return isolated(attempt, MAX_SECONDS, MAX_BYTES) or "crash or hang"
+
+
+def faults(kind: Kind, rounds: int, rng: np.random.Generator) -> Iterator[str]:
+    (path, read), seen = kind, Counter[str]()
+    whole = path.read_bytes()
+    read(path)
+    for share in () if path.suffix in _ENDLESS else (0.3, 0.6, 0.9):
+        path.write_bytes(whole[: int(share * len(whole))])
+        if (found := outcome(path, read)) != "refused":
+            yield f"{path.name}, cut to {share:.0%}: {found}"
+    for number in range(rounds):
+        path.write_bytes(spoilt(whole, rng))
+        seen[found := outcome(path, read)] += 1
+        if found not in ("read", "refused") and seen[found] == 1:
+            yield f"{path.name}, round {number}: {found}"
+    print(f"{path.name}: {seen['refused']} of {rounds} refused", flush=True)
 
 
 def main(rounds: int = 300, seed: int = 0) -> None:
-    faulthandler.enable()
+    logging.disable()
+    warnings.simplefilter("ignore")
     with TemporaryDirectory() as scratch:
         kinds = [kind for make in (meshes, volumes, tables, saved) for kind in make(Path(scratch))]
-        if sys.platform == "linux":
-            taken = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
-            resource.setrlimit(resource.RLIMIT_AS, (taken + MAX_GB * 10**9, -1))
         found = []
         for number, kind in enumerate(kinds):
             count = rounds // 4 if kind[0].suffix == ".nc" else rounds  # these take longest
             found += faults(kind, count, np.random.default_rng([seed, number]))
-    sys.exit("\n".join(dict.fromkeys(found)) or None)
+    sys.exit("\n".join(found) or None)
 
 
 if __name__ == "__main__":

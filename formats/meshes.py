@@ -22,6 +22,7 @@ _SIMULATED = "simulated with the built-in skull model of faceskull"
 _HEADER_BYTES = 16_000
 _SPACE = re.compile(rb"SPACE=(RAS|LPS)")
 _DECLARED = re.compile(rb'(?:element face |\nPOLYGONS |NumberOfPolys=")(\d+)')
+_LISTED = re.compile(rb"(?:ply\s.*?\nelement face|OFF\s+\d+)\s+(\d+)", re.DOTALL)
 _DECIMAL_COMMA = re.compile(rb",(?<=\d,)(?=\d)")
 # Given an OBJ's materials, texture coordinates or normals, trimesh splits and reorders vertices.
 _OBJ_LOOKS = re.compile(rb"\n(?:usemtl|vt|vn)[ \t][^\n]*|/\S*")
@@ -49,6 +50,8 @@ def read_mesh(path: Path) -> trimesh.Trimesh:
         else:
             mesh = _parsed(path.read_bytes(), kind)
         _require_sound(mesh)
+        if (listed := _LISTED.match(header)) and len(mesh.faces) < int(listed[1]):
+            raise InputError(f"cut short: it has {len(mesh.faces)} of its {int(listed[1])} faces")
         stated = _SPACE.search(header)
         space = stated[1].decode() if stated else mesh.metadata.get("space")
         mesh.metadata["space"] = space and space_named(space)

@@ -1,5 +1,6 @@
 """Meshes in VTK's own formats, which Slicer saves by default."""
 
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,10 +11,21 @@ from vtkmodules.vtkFiltersCore import vtkTriangleFilter
 from vtkmodules.vtkIOLegacy import vtkPolyDataReader
 from vtkmodules.vtkIOXML import vtkXMLPolyDataReader
 
+from faceskull.geometry.errands import isolated
 from faceskull.geometry.errors import InputError
 
 
 def read_vtk(path: Path) -> trimesh.Trimesh:
+    # VTK trusts the sizes that a file declares, and can then hang or abort the process.
+    size = path.stat().st_size
+    found = isolated(partial(_read, path), 20 + size // 500_000, 4 * 10**9 + 200 * size)
+    if found is None:
+        raise InputError("damaged: VTK's reader fails on it")
+    vertices, triangles, space = found
+    return trimesh.Trimesh(vertices, triangles, process=False, metadata={"space": space})
+
+
+def _read(path: Path) -> tuple[np.ndarray, np.ndarray, str | None]:
     reader = vtkXMLPolyDataReader() if path.suffix.lower() == ".vtp" else vtkPolyDataReader()
     reader.SetFileName(str(path))
     # VTK raises nothing: it prints, and goes on with what it has.
@@ -39,5 +51,4 @@ def read_vtk(path: Path) -> trimesh.Trimesh:
     corners = vtk_to_numpy(triangulated.GetOutput().GetPolys().GetConnectivityArray())
     stated = data.GetFieldData().GetAbstractArray("SPACE")
     space = str(stated.GetValue(0)) if stated and stated.GetNumberOfValues() else None
-    triangles = corners.astype(np.int64).reshape(-1, 3)
-    return trimesh.Trimesh(vertices, triangles, process=False, metadata={"space": space})
+    return vertices, corners.astype(np.int64).reshape(-1, 3), space

@@ -1,13 +1,14 @@
-"""Work for a second core, while this process goes on with something else."""
+"""Work for a fork: to use a second core, or to outlive a library that crashes."""
 
-import multiprocessing
 import os
 import signal
 import sys
+import weakref
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
-from multiprocessing.connection import Connection
+from multiprocessing import Pipe
+from pathlib import Path
 
 from faceskull.geometry.errors import InputError
 
@@ -23,13 +24,21 @@ class Errand[Answer]:
 
     def __init__(self, job: Callable[[], Answer], fork: bool | None = None) -> None:
         self._job, self._pipe = job, None
-        is_possible = sys.platform == "linux" and not multiprocessing.current_process().daemon
-        if is_possible and (may_fork if fork is None else fork):
-            context = multiprocessing.get_context("fork")
-            self._pipe, end = context.Pipe(duplex=False)
-            self._process = context.Process(target=self._run, args=(self._pipe, end), daemon=True)
-            self._process.start()
-            end.close()
+        if sys.platform != "linux" or not (may_fork if fork is None else fork):
+            return
+        pipe, end = Pipe(duplex=False)
+        with end, suppress(OSError):  # there may be no memory for a fork
+            if child := os.fork():
+                self._pipe, self._end = pipe, weakref.finalize(self, _end, child, os.getpid())
+                return
+            try:
+                signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent
+                pipe.close()  # or, were the parent killed, this would wait for ever to answer
+                end.send(job())
+            except InputError as error:
+                end.send(error)
+            finally:
+                os._exit(0)
 
     @property
     def is_away(self) -> bool:
@@ -42,21 +51,36 @@ class Errand[Answer]:
             # After any other failure it runs here, where a traceback is of use.
             with suppress(EOFError, OSError), self._pipe:
                 answer = self._pipe.recv()
+                self._end()
                 if isinstance(answer, InputError):
                     raise answer
                 return answer
         return self._job()
 
-    def cancel(self) -> None:
-        if self._pipe:
-            self._process.kill()
 
-    def _run(self, parents_end: Connection, end: Connection) -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends us
-        parents_end.close()  # or, were the parent killed, this would wait for ever to answer
-        try:
-            end.send(self._job())
-        except InputError as error:
-            end.send(error)
-        finally:
-            os._exit(0)
+def _end(child: int, parent: int) -> None:
+    if os.getpid() == parent:  # later forks inherit the errand, but not its process
+        with suppress(OSError):
+            os.kill(child, signal.SIGKILL)
+            os.waitpid(child, 0)
+
+
+def isolated[Answer](job: Callable[[], Answer], seconds: int, memory: int) -> Answer | None:
+    """None, if `job` crashes, or needs more time or more bytes than these. That takes Linux."""
+    if sys.platform != "linux":
+        return job()
+    import resource
+
+    def capped() -> Answer | None:
+        if os.getpid() == parent:
+            return None
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)
+        signal.alarm(seconds)
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 2)
+        taken = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        with suppress(ValueError):  # under a tighter limit already
+            resource.setrlimit(resource.RLIMIT_AS, (taken + memory, taken + memory))
+        return job()
+
+    parent = os.getpid()
+    return Errand(capped, fork=True).answer

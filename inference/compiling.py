@@ -17,7 +17,7 @@ from pytensor.tensor import TensorVariable
 from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from faceskull.geometry.errands import Errand
-from faceskull.models.internals import cell_of, numba_function
+from faceskull.models.internals import cell_of, compile, numba_function
 
 # An unchecked function trusts its shapes. An interpreted one is made at once, and runs slowly.
 type Care = Literal["exact", "unchecked", "interpreted"]
@@ -84,7 +84,7 @@ def _compile(inputs: Any, outputs: Any, care: Care) -> Any:
     if care == "unchecked":
         mode = mode.including("local_remove_all_assert")
     options = {"mode": mode, "trust_input": True, "on_unused_input": "ignore"}
-    return pm.compile(list(inputs), list(outputs), **options)
+    return compile(list(inputs), list(outputs), **options)
 
 
 class _WithData:
@@ -106,8 +106,5 @@ def compiling_meanwhile(*calls: tuple[Callable[..., Any], Sequence[Any]]) -> Ite
         and not getattr(numba_function(function.function), "signatures", True)
     ]
     errand = Errand(lambda: [call(*arguments) for call, arguments in waiting], fork=bool(waiting))
-    try:
-        yield
-        _ = errand.answer
-    finally:
-        errand.cancel()
+    yield
+    _ = errand.answer

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 from pymc.blocking import RaveledVars
-from pymc.pytensorf import make_shared_replacements
+from pymc.pytensorf import compile, join_nonshared_inputs, make_shared_replacements
 from pymc.sampling.mcmc import assign_step_methods, instantiate_steppers
 from pymc.step_methods.compound import Competence
 from pymc.util import get_value_vars_from_user_vars
@@ -20,8 +20,10 @@ __all__ = [
     "Competence",
     "RaveledVars",
     "assign_step_methods",
+    "compile",
     "get_value_vars_from_user_vars",
     "instantiate_steppers",
+    "join_nonshared_inputs",
     "make_shared_replacements",
     "register_funcify_default_op_cache_key",
 ]

@@ -21,7 +21,9 @@ def read_coefficients(path: Path) -> tuple[list[str], np.ndarray] | None:
         if path.suffix.lower() == ".npy":
             try:
                 return [], np.atleast_2d(np.load(path, allow_pickle=False)).astype(np.float32)
-            except (EOFError, TypeError, ValueError) as error:
+            except OSError:
+                raise
+            except Exception as error:  # NumPy parses the header with Python's own tokenizer
                 raise InputError("damaged, or not a NumPy array of numbers") from error
         if path.suffix.lower() == ".json":
             try:

@@ -18,6 +18,7 @@ from faceskull.geometry.volume import Volume
 
 _SAME_PLACE_MM = 0.01
 _MIN_SLICES = 10
+_IMAGE_CLASSES = (pydicom.uid.CTImageStorage, pydicom.uid.MRImageStorage)
 _HEAD_MM = 200.0  # from the chin to the vertex, at the least
 # Where a file of many frames keeps each of these.
 _GROUPS = {
@@ -91,6 +92,9 @@ def _series(path: Path, any_kind: bool) -> list[list[_Slice]]:
     for file in (file for file in paths if file.is_file() and is_dicom(file)):
         with discreetly("one of its DICOM files is damaged"):
             header = pydicom.dcmread(file, stop_before_pixels=True)
+            is_slice = header.file_meta.get("MediaStorageSOPClassUID") in _IMAGE_CLASSES
+            if is_slice and "Rows" not in header:  # or it would be passed over, and leave a gap
+                raise InputError("one of its DICOM files is cut short")
             if header.get("Modality", "CT") not in ("CT", "OT", "MR")[: 2 + any_kind]:
                 others = True
             elif "LOCALIZER" not in header.get("ImageType", ()):

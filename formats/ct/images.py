@@ -1,5 +1,6 @@
 """Volumes in one file: NIfTI and NRRD."""
 
+import gzip
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from faceskull.geometry.volume import Volume
 
 _NO_SIDES = "its header does not say which side is left, so the skull could be a mirror image"
 _NIFTI_UNITS = {"meter": 1000.0, "micron": 0.001}
+_TRAILING_BYTES = 1_000_000
 _TO_LPS = {"lps": (1, 1, 1), "ras": (-1, -1, 1), "las": (1, -1, 1)}
 
 
@@ -27,8 +29,8 @@ def read_image(path: Path) -> tuple[Volume, Facts]:
 
 
 def _nifti(path: Path) -> Volume:
-    image = nibabel.load(path, keep_file_open=True)
-    if not isinstance(image, nibabel.Nifti1Pair):
+    image = nibabel.load(path)
+    if not isinstance(image, nibabel.Nifti1Image):
         raise InputError("not a NIfTI volume")
     _require_one_volume(image.shape)
     forms = [form for form, code in (image.get_sform(True), image.get_qform(True)) if code]
@@ -36,8 +38,12 @@ def _nifti(path: Path) -> Volume:
         raise InputError(_NO_SIDES)
     affine = forms[0][:3] * _NIFTI_UNITS.get(image.header.get_xyzt_units()[0], 1.0)
     *steps, origin = affine.T * HALF_TURN
-    slices = (np.squeeze(image.dataobj[:, :, at]).T for at in range(image.shape[2]))
-    return _regular(slices, image.shape[2], origin, np.array(steps))
+    with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
+        voxels = type(image).from_stream(file).dataobj
+        slices = (np.squeeze(voxels[:, :, at]).T for at in range(image.shape[2]))
+        volume = _regular(slices, image.shape[2], origin, np.array(steps))
+        file.read(_TRAILING_BYTES)  # only at its end does gzip test its checksum
+    return volume
 
 
 def _nrrd(path: Path) -> Volume:

@@ -1,4 +1,3 @@
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -226,3 +225,16 @@ def test_the_summary_ranks_each_skull_s_own_person_and_shuffles_to_chance(tmp_pa
     assert text.startswith("Simulated") and set(table["of"]) == {106, 120}
     assert table["norm"].mean() == pytest.approx(0.15, abs=0.03)  # Phi(-1.5 / sqrt(2)), and a half
     assert table["shuffled"].mean() == pytest.approx(0.5, abs=0.04)
+
+
+def test_an_obj_with_seams_materials_and_a_double_vertex_scores_as_its_ply(result, head, tmp_path):
+    face = head.mesh(np.random.default_rng(5).standard_normal(100))
+    face.export(tmp_path / "a.ply")
+    lines = [f"v {x} {y} {z}" for x, y, z in [*face.vertices, face.vertices[0]]]
+    lines += ["vt 0 0", "vt 0 1"]
+    for k, corners in enumerate(face.faces + 1):
+        lines += [f"usemtl m{k}"] * (k % 9000 == 0)
+        lines.append("f " + " ".join(f"{corner}/{k % 2 + 1}" for corner in corners))
+    (tmp_path / "a.obj").write_text("\n".join(lines))
+    scores = scores_of(result, fs.fit_candidates(tmp_path, head))
+    assert scores["a.obj"] == pytest.approx(scores["a.ply"], abs=0.03)

@@ -305,3 +305,40 @@ def test_markers_are_written_for_review_and_never_over_a_file(case, bone, tmp_pa
         run = CliRunner().invoke(app, ["landmarks", str(case[0]), "--out", str(path)])
         assert (run.exit_code, cause in run.stderr) == (2, True)
     assert out.read_bytes() == written
+
+
+SPAWNING = """
+import faceskull as fs
+from faceskull.__main__ import main
+
+if __name__ == "__main__":
+    sample = fs.sample
+    fs.sample = lambda *model, **options: sample(*model, **options, chains=2, mp_ctx="spawn")
+    main()
+"""
+
+
+@pytest.mark.slow
+def test_a_script_and_the_command_sample_under_spawn(case, tmp_path):
+    (tmp_path / "script.py").write_text(SPAWNING)
+    words = arguments(*case, "builtin", tmp_path / "out", "--max-draws", 10, "--cores", 2)
+    run = subprocess.run([sys.executable, tmp_path / "script.py", *words], capture_output=True)
+    assert (run.returncode, run.stderr) == (3, b"")
+    assert fs.load_result(tmp_path / "out" / "posterior.nc").posterior.sizes["chain"] == 2
+
+
+def test_no_command_that_samples_nothing_imports_pymc():
+    """Nor does any module that those commands import, however late."""
+    code = """
+import importlib, pkgutil, sys, faceskull
+for found in pkgutil.walk_packages(faceskull.__path__, "faceskull."):
+    if found.name.split(".")[1] not in ("models", "inference"):
+        importlib.import_module(found.name)
+for part in ("analysis", "diagnostics", "formats", "geometry"):
+    package = importlib.import_module("faceskull." + part)
+    for found in pkgutil.walk_packages(package.__path__, package.__name__ + "."):
+        if not any(name in found.name for name in sys.argv[1:]):
+            importlib.import_module(found.name)
+            assert "pymc" not in sys.modules, found.name
+"""
+    subprocess.run([sys.executable, "-c", code, "joint.building", "simulation."], check=True)

@@ -87,3 +87,19 @@ def test_check_answers_for_a_skull_and_says_if_its_chains_were_short(run, result
     done, found = run("check", "short.nc", "flat.csv", "--plots", "pictures")
     assert done.exit_code == 3 and found["verdict"] == "cannot decide"
     assert "did not converge" in found["notes"][-1]
+
+
+def test_views_that_fix_no_shape_never_match(run):
+    rng = np.random.default_rng(1)
+    views = photographed(FACE, 11, rng, 0.3)
+    tables = {
+        "seven points": as_table(views[:, :, :7], TEN[:7]),
+        "a line": as_table(photographed(FACE[:, :1] * (1, 0.5, 0.2), 11, rng, 0.3), TEN),
+        "a plane": as_table(photographed(FACE * (1, 1, 0), 11, rng, 0.3), TEN),
+        "one photograph twice": as_table(views[:, [0, 0]], TEN),
+    }
+    for name, table in tables.items():
+        table.to_csv("odd.csv", index=False)
+        done, written = run("compare", "odd.csv", "a.csv")
+        is_refused = done.exit_code == 2 and "odd.csv" in done.stderr
+        assert is_refused or (done.exit_code, written["verdict"]) == (0, "cannot decide"), name

@@ -189,3 +189,16 @@ def test_a_skull_of_a_childs_size_gets_a_note(bone, tmp_path):
     for scale in (0.8, 1):
         path = write_landmarks(changed(bone, lambda at, by=scale: by * at)[1], tmp_path / "a.csv")
         assert ("an adult's" in " ".join(fs.load_skull(path).notes)) == (scale < 1)
+
+
+def test_the_order_of_markers_is_nothing_and_a_missing_or_repeated_one_is_named(case):
+    mesh, markers = case
+    usual, (heading, *rows) = fs.load_skull(*case, automatic=False), markers.read_text().split()
+    rows = [row for row in np.random.default_rng(0).permutation(rows) if row[:3] != "mp,"]
+    markers.write_text("\n".join([heading, *rows]))
+    found = fs.load_skull(mesh, markers, automatic=False)
+    assert (found.markers.positions == usual.markers.among(found.markers.names).positions).all()
+    assert "Sites with no marker: mp." in found.notes
+    markers.write_text("\n".join([heading, *rows, rows[0]]))
+    with pytest.raises(fs.InputError, match=f"{rows[0].split(',')[0]} is given twice"):
+        fs.load_skull(mesh, markers)

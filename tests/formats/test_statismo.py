@@ -127,7 +127,7 @@ def test_a_faulty_model_gets_its_cause(tmp_path, name, change, cause):
         fs.load_shape_model(path)
 
 
-def test_cut_foreign_and_huge_files_get_one_line(tmp_path):
+def test_cut_foreign_and_huge_files_get_one_line(tmp_path, monkeypatch):
     path = write_hdf5(tmp_path / "model.h5", statismo(random_model()))
     for content in (path.read_bytes()[:3000], b"", b"ply\n", b'{"root": ', b"{}", b'[{"id": 1}]'):
         path.write_bytes(content)
@@ -135,5 +135,9 @@ def test_cut_foreign_and_huge_files_get_one_line(tmp_path):
             fs.load_shape_model(path)
     with h5py.File(path, "w") as file:
         file.create_dataset("model/pcaBasis", (10**7, 10**4), "f4")
-    with pytest.raises(fs.InputError, match="the limit is"):
+    with pytest.raises(fs.InputError, match="more than it can hold"):
         fs.load_shape_model(path)
+
+    monkeypatch.setattr("faceskull.formats.statismo.MAX_BASIS_NUMBERS", 10)
+    with pytest.raises(fs.InputError, match="the limit is"):
+        fs.load_shape_model(write_hdf5(path, statismo(random_model())))
