@@ -3,10 +3,13 @@
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pymc as pm
-from pytensor.graph.traversal import ancestors
+import pytensor
+from pytensor.graph import Constant, clone_replace
+from pytensor.graph.traversal import ancestors, graph_inputs, toposort
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.random.op import RandomVariable
 from scipy.special import ndtri
@@ -38,6 +41,7 @@ class Swap:
                 f"the prior has the shape {shape}, but is for {len(self.sites)} markers. "
                 f"Give one value for each, in this order: {', '.join(self.sites)}"
             )
+        object.__setattr__(self, "dist", _with_numbers_as_data(self.dist))
 
     @cached_property
     def is_joint(self) -> bool:
@@ -77,6 +81,29 @@ class Swap:
         except NotImplementedError:
             return None
         return np.broadcast_to(draws.reshape(_DRAWS, -1), (_DRAWS, len(self.sites)))
+
+
+def _with_numbers_as_data(dist: TensorVariable) -> TensorVariable:
+    """So that a prior with other values is the same graph, and is not compiled anew."""
+    if any(var.name and var.owner for var in ancestors([dist])):
+        return dist  # it rests on variables of the model, which must not be copied
+    nodes, lifted = list(toposort([dist])), {}
+    # One that is made of others, such as a mixture, takes only the very types that it was made for.
+    is_rigid = any(isinstance(node.op, pm.SymbolicRandomVariable) for node in nodes)
+    for node in nodes:
+        if isinstance(node.op, RandomVariable) and node.outputs[1].dtype == "float64":
+            numbers = list(node.op.dist_params(node))
+        elif isinstance(node.op, pm.SymbolicRandomVariable):
+            numbers = [var for var in node.inputs if getattr(var, "dtype", "") == "float64"]
+        else:
+            continue
+        for var in numbers:
+            if all(isinstance(leaf, Constant) for leaf in graph_inputs([var])):
+                value = np.array(var.eval(mode="FAST_COMPILE"), var.dtype if is_rigid else float)
+                shape = [n if is_rigid or n == 1 else None for n in var.type.shape]
+                lifted[var] = pytensor.shared(value.copy("C"), shape=shape)
+    found: Any = clone_replace(dist, dict(lifted), rebuild_strict=is_rigid)
+    return found
 
 
 def table_of(tissue: Tissue, sites: Sequence[str]) -> TissueTable:

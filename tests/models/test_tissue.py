@@ -13,6 +13,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import faceskull as fs
+from faceskull.inference.compiling import compiled
 from faceskull.models.tissue import scores
 from faceskull.models.tissue.population import log_moments
 from faceskull.models.tissue.priors import Swap
@@ -185,3 +186,23 @@ def test_a_fit_recovers_a_population_from_measurements_with_gaps(tmp_path):
     assert_allclose(found_mean, mean + np.log(1.2), atol=0.04)
     assert_allclose(found, covariance, rtol=0.25)
     assert_allclose(table.at(["go_R", "ss"]).mean, [table.at(["go_L"]).mean[0], 13.5])
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        lambda mean: pm.StudentT.dist(4, mu=mean, sigma=2),
+        lambda mean: pm.MvNormal.dist(mean, np.diag(mean)),
+        lambda mean: pm.NormalMixture.dist([0.7, 0.3], np.c_[mean, 2 * mean], sigma=1),
+        lambda mean: pm.Truncated.dist(pm.Gamma.dist(mu=mean, sigma=2), upper=60),
+    ],
+)
+def test_a_prior_with_other_values_is_compiled_once_and_keeps_its_density(prior):
+    depth, functions = pt.dvector(), []
+    for mean in (np.array([5.0, 11.0]), np.array([6.5, 9.0])):
+        logp = pm.logp(Swap(("g", "pg"), prior(mean)).dist, depth)
+        functions.append(compiled(pm.Model(), [depth], [logp]))
+        at = np.array([6.0, 10.0])
+        expected = pm.logp(prior(mean), at).eval(mode="FAST_COMPILE")
+        assert logp.eval({depth: at}, mode="FAST_COMPILE") == pytest.approx(expected)
+    assert functions[0].function is functions[1].function
