@@ -46,10 +46,10 @@ class Bench:
         command = [sys.executable, self.data / "tools" / name, *arguments]
         return subprocess.check_output(command, text=True)
 
-    def baseline(self) -> float:
+    def baseline(self, runs: int = 3) -> float:
         """The seconds that one evaluation takes with stock libraries."""
-        milliseconds = np.median([float(self.tool("baseline.py", self.ict)) for _ in range(3)])
-        print(f"One baseline evaluation: {milliseconds:.1f} ms")
+        milliseconds = np.median([float(self.tool("baseline.py", self.ict)) for _ in range(runs)])
+        print(f"One baseline evaluation: {milliseconds:.1f} ms", file=sys.stderr)
         return milliseconds / 1000
 
     def error_mm(self, head: Path, out: Path) -> float:
@@ -67,7 +67,7 @@ class Bench:
         output = subprocess.check_output(command, env=os.environ | env)
         code, peak = map(int, output.split())
         if code:
-            print(f"{arguments[1]}: exit status {code}", file=sys.stderr)
+            print(f"{arguments[:2]}: exit status {code}", file=sys.stderr)
         return time.perf_counter() - start, peak / (1e9 if sys.platform == "darwin" else 1e6)
 
     def moved(self, head: Path, seed: int, subdivisions: int = 0) -> tuple[Path, Pose]:

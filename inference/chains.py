@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import xarray as xr
+from pymc.step_methods import CompoundStep
 
 from faceskull.inference.compiling import compiling_meanwhile
 from faceskull.inference.space import Point
@@ -37,7 +38,7 @@ class Chains:
         model, point = step.space.model, step.space.point
         _, others = assign_step_methods(model, step)
         steps = instantiate_steppers(model, [step], others, initial_point=point)
-        self._steps = pm.CompoundStep(steps) if others else step
+        self._steps = CompoundStep(steps) if others else step
         self._traced, step.is_alone = traced(model), not others
 
     def preparing(self) -> AbstractContextManager:

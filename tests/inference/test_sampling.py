@@ -101,7 +101,8 @@ def test_all_three_samplers_agree_on_a_real_skull(ict, real_skull):
 
     # The result of a plain pm.sample finds its face model by itself.
     gap = fs.faces(stock).mean_mesh().vertices - fs.faces(joint).mean_mesh().vertices
-    assert np.linalg.norm(gap, axis=1).mean() < 0.3
+    spread = np.linalg.norm(fs.faces(joint).thinned(100).vertices().std(axis=0), axis=1).mean()
+    assert np.linalg.norm(gap, axis=1).mean() < spread / np.sqrt(fs.verdict(stock).convergence.ess)
 
 
 def test_ctrl_c_stops_the_run_and_returns_no_part_of_it(model, monkeypatch):
