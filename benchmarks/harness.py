@@ -13,14 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-import trimesh
 import xarray as xr
-
-from faceskull.formats.landmarks import landmarks_csv
-from faceskull.formats.points import read_named_points
-from faceskull.geometry.pose import Pose
-
-from damage import random_pose
 
 _MEASURING = """
 import os, subprocess, sys
@@ -69,20 +62,6 @@ class Bench:
         if code:
             print(f"{arguments[:2]}: exit status {code}", file=sys.stderr)
         return time.perf_counter() - start, peak / (1e9 if sys.platform == "darwin" else 1e6)
-
-    def moved(self, head: Path, seed: int, subdivisions: int = 0) -> tuple[Path, Pose]:
-        """`head` after a random rigid motion, with 4 ** subdivisions times the triangles."""
-        pose = random_pose(seed)
-        folder = self.scratch / f"{head.name}, moved"
-        folder.mkdir(exist_ok=True)
-        mesh = trimesh.load_mesh(head / "skull.ply", process=False)
-        for _ in range(subdivisions):
-            mesh = mesh.subdivide()
-        mesh.vertices = pose.apply(mesh.vertices)
-        mesh.export(folder / "skull.ply")
-        points = {k: pose.apply(p) for k, p in read_named_points(head / "landmarks.csv").items()}
-        (folder / "landmarks.csv").write_text(landmarks_csv(points, {}))
-        return folder, pose
 
 
 @contextmanager

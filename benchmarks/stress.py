@@ -3,6 +3,7 @@
 import logging
 import sys
 import time
+from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from pathlib import Path
 
@@ -13,13 +14,12 @@ import pymc as pm
 import faceskull as fs
 from faceskull.geometry.orientation import shortfall
 from faceskull.geometry.sites import SITES
-from faceskull.inference.workers import answers
 
 from damage import random_pose
 from harness import Bench, bench, header, row
 
 PRIORS = ("default", "a person", "normal", "mixture", "log-normal", "Student-t", "correlated")
-COMPONENTS, EVERY = 30, 10  # every tenth case has all components, and the default prior
+COMPONENTS, EVERY = 20, 10  # every tenth case has all components, and the default prior
 
 
 @cache
@@ -47,15 +47,13 @@ def random_skull(heads: list[Path], number: int, rng: np.random.Generator) -> fs
 
 def random_prior(kind: str, sites: tuple[str, ...], rng: np.random.Generator) -> dict:
     table = fs.tissue_table(sites)
-    means = np.column_stack([table.mean - 0.4 * table.sd, table.mean + table.sd])
+    jaw = pm.NormalMixture.dist([0.7, 0.3], rng.uniform((8, 15), (12, 20)), sigma=[2.5, 4.0])
     person = {"sex": str(rng.choice(["female", "male"])), "age": rng.uniform(20, 80)}
     return {
         "default": lambda: {},
         "a person": lambda: person | {"bmi": rng.uniform(17, 36)},
         "normal": lambda: {"tissue": table.normal()},
-        "mixture": lambda: {
-            "tissue": pm.NormalMixture.dist([0.7, 0.3], means, sigma=np.outer(table.sd, [0.6, 1]))
-        },
+        "mixture": lambda: {"tissue": {"go": jaw, "mmb": jaw}},
         "log-normal": lambda: {"tissue": table.lognormal()},
         "Student-t": lambda: {"tissue": table.student_t(4)},
         "correlated": lambda: {"tissue": table.correlated(0.4)},
@@ -67,7 +65,7 @@ def run_case(heads: list[Path], ict: Path, number: int) -> dict:
     rng, start = np.random.default_rng(number), time.perf_counter()
     skull, is_full = random_skull(heads, number, rng), number % EVERY == 0
     kind = "default" if is_full else PRIORS[rng.integers(len(PRIORS))]
-    found = {"prior": kind, "skull": skull.name, "markers": len(skull.markers)}
+    found = {"case": number, "prior": kind, "skull": skull.name, "markers": len(skull.markers)}
     try:
         shapes = face_model(ict, 100 if is_full else COMPONENTS)
         model = fs.face_given_skull(skull, shapes, **random_prior(kind, skull.markers.names, rng))
@@ -81,11 +79,11 @@ def run_case(heads: list[Path], ict: Path, number: int) -> dict:
 
 def main(b: Bench, cases: int = 200, first: int = 0) -> None:
     fs.load_face_model(b.ict), [*map(loaded, b.heads)]  # fills the caches
-    rows = []
-    job = partial(run_case, b.heads, b.ict)
-    for number, found in answers(job, range(first, first + cases), None, None):
-        print(number, *found.values(), flush=True)
-        rows.append(found)
+    rows, numbers = [], range(first, first + cases)
+    with ProcessPoolExecutor() as pool:
+        for found in pool.map(partial(run_case, b.heads, b.ict), numbers):
+            print(*found.values(), flush=True)
+            rows.append(found)
     header("Prior", "Cases", "Converged", "Crashed", "Median draws a chain", "Most")
     table = pd.DataFrame(rows)
     for name, own in [*table.groupby("prior"), ("All", table)]:
@@ -94,7 +92,5 @@ def main(b: Bench, cases: int = 200, first: int = 0) -> None:
 
 
 if __name__ == "__main__":
-    import stress  # so that workers import this file, and keep what it caches
-
     with bench() as b:
-        stress.main(b, *map(int, sys.argv[2:]))
+        main(b, *map(int, sys.argv[2:]))

@@ -14,7 +14,7 @@ import numba
 from filelock import FileLock
 from numba.core.caching import IndexDataCacheFile
 
-njit = partial(numba.njit, cache=True)
+njit: Any = partial(numba.njit, cache=True)
 
 
 def _save(self: Any, key: Any, data: Any) -> None:

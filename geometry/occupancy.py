@@ -8,7 +8,6 @@ from faceskull.geometry.errors import InputError
 from faceskull.geometry.jit import njit
 from faceskull.geometry.volume import Grid
 
-MAX_MESHES = 255
 _MAX_LEAKS = 0.01  # the share of crossings that may lie on lines which never leave a mesh
 
 

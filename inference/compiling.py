@@ -22,7 +22,7 @@ from faceskull.models.internals import cell_of, compile, numba_function
 # An unchecked function trusts its shapes. An interpreted one is made at once, and runs slowly.
 type Care = Literal["exact", "unchecked", "interpreted"]
 
-INTERPRETED = Mode("py", None)
+INTERPRETED = Mode("py", "None")
 
 
 def merged(outputs: Sequence[TensorVariable]) -> list[TensorVariable]:

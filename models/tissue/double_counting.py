@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.polynomial import Polynomial
-from numpy.polynomial.polynomial import polyvander
+from numpy.polynomial.polynomial import polyder, polyvander
 from scipy.linalg import block_diag
 from scipy.special import ndtri
 
@@ -62,7 +62,7 @@ def correction(geometry: Geometry, scores: Scores) -> tuple[Correction, np.ndarr
     normal = ndtri((np.arange(chains) + 0.5) / chains).clip(-REACH, REACH)
     for _ in range(2):  # narrow at first, so that no ray slides off its part of the face
         lines = regress(x, geometry.measure(x))[0]
-        loosened = Correction(_relief(lines[:, 1:], scores), Polynomial([0]))
+        loosened = Correction(_relief(lines[:, 1:], scores), Polynomial([0, 0]))
         stand_in = _StandIn(scores, loosened, lines, None, np.zeros(1))
         peak = stand_in.peak(x.mean(axis=0))
         x = peak + 0.4 * rng.standard_normal(x.shape) @ stand_in.scale(peak[None]).T
@@ -139,9 +139,9 @@ class _StandIn:
         held, stretch = full.clip(-REACH, REACH), full - self.targets
         energy = (np.vecdot(x, to_x) + np.vecdot(z, to_z) + np.vecdot(residuals, residuals)) / 2
         energy += cost - np.log(rate).sum(axis=1)
-        powers, rates = polyvander(held, tilt.degree()), tilt.coef * range(len(tilt))
+        powers, rates = polyvander(held, tilt.degree()), polyder(tilt.coef)
         energy += _SPRING * stretch**2 / 2 - powers @ tilt.coef
-        to_full = _SPRING * stretch - powers[:, :-1] @ rates[1:] * (held == full)
+        to_full = _SPRING * stretch - powers[:, :-1] @ rates * (held == full)
         to_z += np.outer(to_full.astype(np.float32), weights)
         to_x += np.hstack([rate * to_z - change, residuals]) @ slopes
         to_x += to_cost
@@ -172,8 +172,8 @@ class _StandIn:
     def moved(
         self, x: np.ndarray, scale: np.ndarray, size: float, rng: np.random.Generator
     ) -> np.ndarray:
-        momentum, step = rng.standard_normal(x.shape), size * rng.uniform(0.4, 1.4, (len(x), 1))
-        new, momentum, step, scale = (a.astype(np.float32) for a in (x, momentum, step, scale))
+        drawn = rng.standard_normal(x.shape), size * rng.uniform(0.4, 1.4, (len(x), 1))
+        new, momentum, step, scale = (a.astype(np.float32) for a in (x, *drawn, scale))
         (before, gradient), covariance = self.energy(new), scale @ scale.T
         velocity, impulse = momentum @ scale.T, step / 2 * gradient
         for _ in range(min(int(1.4 / size) + 1, 20)):

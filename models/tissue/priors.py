@@ -91,7 +91,7 @@ def _with_numbers_as_data(dist: TensorVariable) -> TensorVariable:
     # One that is made of others, such as a mixture, takes only the very types that it was made for.
     is_rigid = any(isinstance(node.op, pm.SymbolicRandomVariable) for node in nodes)
     for node in nodes:
-        if isinstance(node.op, RandomVariable) and node.outputs[1].dtype == "float64":
+        if isinstance(node.op, RandomVariable) and node.outputs[1].type.dtype == "float64":
             numbers = list(node.op.dist_params(node))
         elif isinstance(node.op, pm.SymbolicRandomVariable):
             numbers = [var for var in node.inputs if getattr(var, "dtype", "") == "float64"]
@@ -99,7 +99,9 @@ def _with_numbers_as_data(dist: TensorVariable) -> TensorVariable:
             continue
         for var in numbers:
             if all(isinstance(leaf, Constant) for leaf in graph_inputs([var])):
-                value = np.array(var.eval(mode="FAST_COMPILE"), var.dtype if is_rigid else float)
+                value = np.array(
+                    var.eval(mode="FAST_COMPILE"), var.type.dtype if is_rigid else float
+                )
                 shape = [n if is_rigid or n == 1 else None for n in var.type.shape]
                 lifted[var] = pytensor.shared(value.copy("C"), shape=shape)
     found: Any = clone_replace(dist, dict(lifted), rebuild_strict=is_rigid)
