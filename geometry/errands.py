@@ -3,6 +3,8 @@
 import os
 import signal
 import sys
+import threading
+import time
 import weakref
 from collections.abc import Callable
 from contextlib import suppress
@@ -63,6 +65,18 @@ def _end(child: int, parent: int) -> None:
         with suppress(OSError):
             os.kill(child, signal.SIGKILL)
             os.waitpid(child, 0)
+
+
+def end_with(parent: int) -> None:
+    """Or a worker would outlive a parent that is killed, and wait for ever to answer it."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(1)
+        os._exit(1)
+
+    if os.name == "posix":  # elsewhere a process is not told of its parent's end
+        threading.Thread(target=watch, daemon=True).start()
 
 
 def isolated[Answer](job: Callable[[], Answer], seconds: int, memory: int) -> Answer | None:

@@ -1,5 +1,6 @@
 """Metropolis steps that make many joint proposals for each stored draw."""
 
+import os
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ import pymc as pm
 from numpy.typing import ArrayLike
 from pytensor.tensor import TensorVariable
 
+from faceskull.geometry.errands import end_with
 from faceskull.inference.approximation import GuideFitter
 from faceskull.inference.compiling import INTERPRETED
 from faceskull.inference.guide import Guide
@@ -61,11 +63,16 @@ class BlockMetropolis(pm.Metropolis):
         # The parent's own compiled density is never called, so spend no time on it.
         kwargs["compile_kwargs"] = {"mode": INTERPRETED}
         super().__init__(vars, scaling=scaling, model=model, initial_point=point, **kwargs)
-        self.thin = thin
+        self.thin, self._maker = thin, os.getpid()
         self.space = Space(model, vars, point)
         self.shared = {var.name: value for var, value in self.space.others.items()}
         self.density = self.space.function([model.logp()])
         self._last = np.empty(0), np.nan
+
+    def setup_chain(self, *args: Any, **kwargs: Any) -> None:
+        super().setup_chain(*args, **kwargs)
+        if os.getppid() == self._maker:
+            end_with(self._maker)
 
     def logp(self, q: np.ndarray) -> float:
         """The model's own log density."""

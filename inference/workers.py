@@ -4,7 +4,6 @@ import os
 import secrets
 import signal
 import threading
-import time
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
@@ -14,6 +13,7 @@ from typing import Any
 
 import loky
 
+from faceskull.geometry.errands import end_with
 from faceskull.geometry.errors import InputError, WorkersLost
 
 type Job[Answer] = Callable[[int], Answer]
@@ -44,16 +44,8 @@ def _install(key: str, job: Job, release: str) -> None:
 
 def _start(key: str, job: Job, parent: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for the parent, which ends us
-    if os.name == "posix":  # elsewhere a process is not told of its parent's end
-        threading.Thread(target=_end_with, args=(parent,), daemon=True).start()
+    end_with(parent)
     _jobs[key] = job
-
-
-def _end_with(parent: int) -> None:
-    """Or a worker would outlive a parent that is killed, and wait for ever to answer it."""
-    while os.getppid() == parent:
-        time.sleep(1)
-    os._exit(1)
 
 
 def _call(key: str, number: int) -> tuple[int, Any]:

@@ -138,3 +138,29 @@ def test_numbas_cache_survives_a_full_disk_and_two_processes(tmp_path):
     assert [run.communicate()[0] for run in both] == ["4\n", "0.5\n"]
     again = start("print(doubled(0.25), doubled(2), len(doubled.stats.cache_hits))")
     assert again.communicate()[0] == "0.5 4 2\n"
+
+
+def test_the_command_line_finds_room_to_compile_in_a_home_that_has_none(tmp_path):
+    (tmp_path / "home").touch()
+    code = "import faceskull.__main__ as m; m._find_room_for_compiling(); import pytensor.tensor"
+    env = os.environ | {"HOME": str(tmp_path / "home"), "PYTENSOR_FLAGS": ""}
+    subprocess.run([sys.executable, "-c", code], env=env, check=True)
+
+
+KILLED_WHILE_SAMPLING = """
+import multiprocessing, os, pymc as pm, faceskull as fs
+
+def die(**_):
+    print(*(child.pid for child in multiprocessing.active_children()), flush=True)
+    os.kill(os.getpid(), 9)
+
+with pm.Model():
+    pm.Normal("x")
+    pm.sample(step=fs.PaperMetropolis(), cores=2, mp_ctx="fork", callback=die, progressbar=False)
+"""
+
+
+def test_chains_end_with_a_parent_that_is_killed():
+    command = [sys.executable, "-c", KILLED_WHILE_SAMPLING]
+    run = subprocess.run(command, stdout=subprocess.PIPE, timeout=120)  # they hold the pipe open
+    assert (run.returncode, len(run.stdout.split())) == (-signal.SIGKILL, 2)
