@@ -1,6 +1,7 @@
 """Time and memory of every command and Python entry: `speed.py [DATA_FOLDER [PART...]]`.
 
-The parts are commands, python, skulls and samplers. All four take about 45 minutes on two cores.
+The parts are commands, python, skulls and samplers. All four take an hour on two cores.
+A command is left out by its name after a minus, such as -demo.
 """
 
 import json
@@ -75,6 +76,8 @@ def commands(b: Bench, usual: Path, large: Path) -> None:
     )
     larger = commands_on(b, large, LARGE)
     for name, words in commands_on(b, usual, 1).items():
+        if f"-{name.partition(':')[0]}" in sys.argv:
+            continue
         caches, before = empty_caches(b), unit
         (cold, _), warm = (run(name, words, caches) for _ in "12")
         runs = [warm, run(name, larger[name], caches)] if ":" in name else [warm]
@@ -134,4 +137,8 @@ def main(b: Bench, parts: list[str]) -> None:
 
 if __name__ == "__main__":
     with bench() as b:
-        main(b, sys.argv[2:] or ["skulls", "samplers", "commands", "python"])
+        main(
+            b,
+            [part for part in sys.argv[2:] if part[0] != "-"]
+            or ["skulls", "samplers", "commands", "python"],
+        )

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import orth
 from threadpoolctl import threadpool_limits
 
+from faceskull.geometry.pose import unit
 from faceskull.inference import linearised
 from faceskull.inference.focus import Focus
 from faceskull.inference.guide import KICK_STEPS, Guide
@@ -23,6 +24,7 @@ _WIDTH_OF_OTHERS = 0.3  # for variables that the model's own draws lack
 _SPREADS = (1.0, 0.3, 0.7)  # narrow at first, so that no ray slides off its part of the face
 _SETTLED = 0.4  # the most that a mean may still move in a round, in standard deviations
 _MAX_MISFIT = 1.0  # of a Gaussian that does without the model's gradient
+_MAX_STRETCH = 1.5  # more would cost every glide its acceptance
 _MIN_ACCEPTANCE = 0.5
 _DRAWS_FOR_A_MEAN = 30
 _DRAWS_TO_FOCUS = 100
@@ -90,15 +92,21 @@ class GuideFitter:
             gaussian, _, _ = fit = linearised.fit(self._measurements, measured, gaussian)
         return fit
 
-    def _from_draws(self, draws: Mapping[str, np.ndarray], rng: np.random.Generator) -> Guide:
-        count, start = len(next(iter(draws.values()))), self.space.initial
-        q = start + _WIDTH_OF_OTHERS * rng.standard_normal((count, len(start)))
-        model = self.space.model
+    def _vectors(self, values: Mapping[str, np.ndarray], others: np.ndarray) -> np.ndarray:
+        """Rows of `values` as vectors. A variable that they lack takes its part of `others`."""
+        q, model = others.copy(), self.space.model
         for var, block in zip(self.space.vars, self.space.blocks.values(), strict=True):
             rv = model.values_to_rvs[var]
-            if rv.name in draws:
+            if rv.name in values:
                 transform = model.rvs_to_transforms[rv]
-                q[:, block] = transform.forward(draws[rv.name]) if transform else draws[rv.name]
+                q[:, block] = transform.forward(values[rv.name]) if transform else values[rv.name]
+        return q
+
+    def _from_draws(self, draws: Mapping[str, np.ndarray], rng: np.random.Generator) -> Guide:
+        count, start = len(next(iter(draws.values()))), self.space.initial
+        q = self._vectors(
+            draws, start + _WIDTH_OF_OTHERS * rng.standard_normal((count, len(start)))
+        )
         self._focus.on(q)
         slopes = Slopes(self._parts, None)
         guide = Guide.of(slopes.gaussian(q, Gaussian(start, np.diag(q.std(axis=0)))))
@@ -149,7 +157,8 @@ class GuideFitter:
                 return replace(guide, mean=mean, scale=scale)
         assert last.slopes
         gaussian = last.slopes.gaussian(q, last.gaussian)
-        mean, scale = _stretched(gaussian, q, last.leaps)
+        low, high = self._vectors(hints(self.space.model).ridge, np.zeros((2, q.shape[1])))
+        mean, scale = _stretched(gaussian, q, last.leaps, high - low)
         return self._with_slopes(replace(guide, mean=mean, scale=scale), last.slopes, rng)
 
     def _with_slopes(self, guide: Guide, slopes: Slopes, rng: np.random.Generator) -> Guide:
@@ -167,12 +176,20 @@ class GuideFitter:
         return guide
 
 
-def _stretched(gaussian: Gaussian, draws: np.ndarray, leaps: Sequence[np.ndarray]) -> Gaussian:
-    """Wider along the draws' longest axis. That is a curved ridge, which gradients underrate."""
+def _stretched(
+    gaussian: Gaussian, draws: np.ndarray, leaps: Sequence[np.ndarray], ridge: np.ndarray
+) -> Gaussian:
+    """As wide as the draws along a curved ridge, which gradients underrate.
+
+    If `ridge` is zero, that is their longest axis.
+    """
     white = np.linalg.solve(gaussian.scale, (draws - gaussian.mean).T)
     if leaps:  # a gap between modes is no ridge
         across = orth(np.linalg.solve(gaussian.scale, np.transpose(leaps)), rcond=0.2)
         white -= across @ (across.T @ white)
-    variances, axes = np.linalg.eigh(white @ white.T / len(draws))
-    stretch = np.eye(len(axes)) + (np.sqrt(variances[-1]) - 1) * np.outer(axes[:, -1], axes[:, -1])
+    if ridge.any() and not leaps:
+        axis, most = unit(np.linalg.solve(gaussian.scale, ridge)), _MAX_STRETCH
+    else:
+        axis, most = np.linalg.eigh(white @ white.T).eigenvectors[:, -1], np.inf
+    stretch = np.eye(len(axis)) + (min((axis @ white).std(), most) - 1) * np.outer(axis, axis)
     return Gaussian(gaussian.mean, gaussian.scale @ stretch)

@@ -4,20 +4,20 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import lru_cache
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 import pymc as pm
 from pytensor import config
 from pytensor.compile.mode import Mode, get_default_mode
 from pytensor.compile.sharedvalue import SharedVariable
 from pytensor.graph import Constant, Variable, clone_replace, rewrite_graph
-from pytensor.graph.rewriting.basic import MergeOptimizer
 from pytensor.graph.traversal import ancestors, toposort
 from pytensor.tensor import TensorVariable
 from pytensor.tensor.sharedvar import TensorSharedVariable
 
 from faceskull.geometry.errands import Errand
 from faceskull.models.internals import cell_of, compile, numba_function
+from faceskull.models.ops import EachKernelOnce
 
 # An unchecked function trusts its shapes. An interpreted one is made at once, and runs slowly.
 type Care = Literal["exact", "unchecked", "interpreted"]
@@ -26,19 +26,16 @@ INTERPRETED = Mode("py", "None")
 
 
 def merged(outputs: Sequence[TensorVariable]) -> list[TensorVariable]:
-    """A copy of the graph with each op once. Each of PyMC's terms comes with its own copy."""
+    """A copy of the graph with each kernel once, as compiling would leave it."""
     graph: Any = clone_replace(list(outputs))
-    before = None
-    # One pass, which is all that compiling makes, can leave a copy of the rays for each term.
-    while before != (before := len(list(ancestors(graph)))):
-        graph = rewrite_graph(graph, include=(), custom_rewrite=MergeOptimizer())
-    return graph
+    return cast(list, rewrite_graph(graph, include=(), custom_rewrite=EachKernelOnce()))
 
 
 def compiled(
-    model: pm.Model, inputs: Sequence[Variable], outputs: Sequence[Variable], care: Care = "exact"
+    model: pm.Model, inputs: Sequence[Variable], outputs: Any, care: Care = "exact"
 ) -> Callable[..., Any]:
     """A function that trusts its inputs, and sees the present values of the model's data."""
+    outputs = merged(outputs) if care == "interpreted" else outputs  # nothing else rewrites those
     data = [var for var in ancestors(outputs, inputs) if isinstance(var, SharedVariable)]
     is_plain = all(isinstance(v, TensorSharedVariable) and v.default_update is None for v in data)
     with model:

@@ -9,7 +9,7 @@ import pymc as pm
 from pymc.blocking import DictToArrayBijection
 from pytensor.tensor import TensorVariable
 
-from faceskull.inference.compiling import Care, compiled, merged
+from faceskull.inference.compiling import Care, compiled
 from faceskull.models.internals import RaveledVars, join_nonshared_inputs, make_shared_replacements
 
 Point = dict[str, np.ndarray]
@@ -46,7 +46,7 @@ class Space:
         self, outputs: Sequence[TensorVariable], *inputs: TensorVariable, care: Care = "exact"
     ) -> Callable[..., Any]:
         """Compile `outputs` as a function of the vector and of any further `inputs`."""
-        outputs, vector = join_nonshared_inputs(self.point, merged(outputs), self.vars, self.others)
+        outputs, vector = join_nonshared_inputs(self.point, list(outputs), self.vars, self.others)
         return compiled(self.model, [vector, *inputs], outputs, care)
 
     def _ravel(self, point: Point) -> RaveledVars:

@@ -9,7 +9,7 @@ import xarray as xr
 from pymc.backends import NDArray
 from pytensor.tensor import TensorVariable
 
-from faceskull.inference.compiling import compiled, merged
+from faceskull.inference.compiling import compiled
 from faceskull.inference.space import Point
 
 _TERM = "log density of "
@@ -27,7 +27,7 @@ def traced(model: pm.Model) -> Traced:
         for term, density in zip(terms, densities, strict=True)
     ]
     wanted = model.unobserved_value_vars + named
-    return wanted, compiled(model, model.value_vars, merged(wanted))
+    return wanted, compiled(model, model.value_vars, wanted)
 
 
 class TermTrace(NDArray):

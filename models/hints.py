@@ -13,6 +13,7 @@ class Hints:
     smooth: dict[str, TensorVariable] = field(default_factory=dict)  # in place of a term's logp
     leaps: list[np.ndarray] = field(default_factory=list)  # changes of `depth` between modes
     draws: dict[str, np.ndarray] = field(default_factory=dict)  # roughly from the posterior
+    ridge: dict[str, np.ndarray] = field(default_factory=dict)  # two points along its slowest way
     # Only on the command line: calls that wait for data of the model, which a fork is working out.
     unfinished: list[Callable[[], object]] = field(default_factory=list)
 

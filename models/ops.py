@@ -2,12 +2,15 @@
 
 import inspect
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from typing import Any, ClassVar
 
 import pytensor.tensor as pt
+from pytensor.compile import optdb
 from pytensor.gradient import DisconnectedType
-from pytensor.graph import Apply, Op
+from pytensor.graph import Apply, Constant, FunctionGraph, Op
+from pytensor.graph.rewriting.basic import GraphRewriter
+from pytensor.graph.traversal import toposort
 from pytensor.tensor import TensorType, TensorVariable
 
 from faceskull.geometry import kernels, pullbacks, walking
@@ -71,6 +74,25 @@ class KernelOp(Op):
 @register_funcify_default_op_cache_key(KernelOp)
 def _funcify(op: KernelOp, node: Apply, **kwargs: Any) -> tuple[Callable[..., Any], int]:
     return op.kernel, _KERNEL_VERSION
+
+
+class EachKernelOnce(GraphRewriter):
+    """PyMC gives each term a copy of the ops, and PyTensor's one pass of merging leaves several."""
+
+    def apply(self, fgraph: FunctionGraph) -> None:
+        ours = [node.outputs[0] for node in fgraph.apply_nodes if isinstance(node.op, KernelOp)]
+        first: dict[Hashable, Apply] = {}
+        for node in list(toposort(ours, fgraph.inputs)):
+            inputs = (var.signature() if isinstance(var, Constant) else var for var in node.inputs)
+            twin = first.setdefault((node.op, *inputs), node)
+            if twin is not node:
+                fgraph.replace_all(
+                    list(zip(node.outputs, twin.outputs, strict=True)), reason="twin"
+                )
+
+
+if "each_kernel_once" not in optdb:  # it is there, if a notebook reloads this file
+    optdb.register("each_kernel_once", EachKernelOnce(), "fast_run", "fast_compile", position=-0.5)
 
 
 class PoseMatrix(KernelOp):

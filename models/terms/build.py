@@ -58,7 +58,7 @@ def fullness(
     pm.Potential("build", ((face.alpha @ relief) ** 2).sum() / 2 + tilted)
     model = pm.modelcontext(None)
 
-    def measure() -> tuple[Correction, np.ndarray]:
+    def measure() -> tuple[Correction, np.ndarray, np.ndarray]:
         with threadpool_limits(1):  # the same result on any number of cores
             return correction(_geometry(model, face, penalty, offsets), scores)
 
@@ -70,10 +70,11 @@ def fullness(
         return found
 
     def finish() -> Correction:
-        found, x = measuring.answer
-        x[:, :POSE] *= np.repeat(face.pose_sds, 3)
-        blocks = np.hsplit(x, [3, POSE, POSE + len(model.coords["component"])])
-        told.draws.update(zip(_VARIABLES, blocks, strict=True))
+        found, *points = measuring.answer
+        for x, hint in zip(points, (told.draws, told.ridge), strict=True):
+            x[:, :POSE] *= np.repeat(face.pose_sds, 3)
+            blocks = np.hsplit(x, [3, POSE, POSE + len(model.coords["component"])])
+            hint.update(zip(_VARIABLES, blocks, strict=True))
         return take(found)
 
     if borrowed:

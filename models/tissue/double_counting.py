@@ -54,8 +54,8 @@ class Correction(NamedTuple):
     tilt: Polynomial
 
 
-def correction(geometry: Geometry, scores: Scores) -> tuple[Correction, np.ndarray]:
-    """The correction, and points that are roughly from the corrected posterior."""
+def correction(geometry: Geometry, scores: Scores) -> tuple[Correction, np.ndarray, np.ndarray]:
+    """The correction; rough draws of the corrected posterior; and its means, thin and full."""
     rng, chains = np.random.default_rng(0), max(_CHAINS, geometry.size + 100)
     x = 0.1 * rng.standard_normal((chains, geometry.size))
     targets = np.linspace(-REACH, REACH, chains)
@@ -89,7 +89,9 @@ def correction(geometry: Geometry, scores: Scores) -> tuple[Correction, np.ndarr
             if number > _FITS and excess(normal).std() < _SETTLED:
                 break
     typical = np.searchsorted(targets, normal)
-    return stand_in.correction, np.array(seen)[rng.integers(len(seen), size=chains), typical]
+    draws = np.array(seen)[rng.integers(len(seen), size=chains), typical]
+    ends = np.array([half.mean(axis=0) for half in np.array_split(np.mean(seen, axis=0), 2)])
+    return stand_in.correction, draws, ends
 
 
 def _excess(targets: np.ndarray, reached: np.ndarray) -> Polynomial:

@@ -10,7 +10,7 @@ from scipy import stats
 
 import faceskull as fs
 from faceskull.geometry.errands import Errand
-from faceskull.inference.compiling import compiled
+from faceskull.inference.compiling import compiled, merged
 from faceskull.inference.focus import Focus
 from faceskull.inference.space import Space
 from faceskull.models import face_given_skull
@@ -44,7 +44,7 @@ def test_models_share_a_function_only_if_their_graphs_are_alike_and_never_their_
 def test_the_quick_terms_are_the_exact_ones_on_most_faces_of_a_posterior(model, result):
     space = Space(model, model.continuous_value_vars, model.initial_point())
     q = np.array([space.as_vector(point_of(model, result, draw=draw)) for draw in range(300)])
-    terms = [pt.add(*(term.sum() for term in model.logp(sum=False)))]
+    terms = merged([pt.add(*(term.sum() for term in model.logp(sum=False)))])
     focus = Focus(space, terms)
     focus.on(q[:200])
     quick, exact = (space.function(one, care="interpreted") for one in (focus.terms, terms))

@@ -4,10 +4,8 @@ import sys
 
 import pytest
 from distributed import LocalCluster
-from pytensor.graph.traversal import ancestors
 
 from faceskull.geometry.errors import InputError, WorkersLost
-from faceskull.inference.compiling import merged
 from faceskull.inference.workers import answers
 from faceskull.models.ops import KernelOp
 
@@ -55,6 +53,6 @@ def test_an_address_that_is_none_is_named():
 
 
 def test_the_density_runs_each_kernel_once(model):
-    nodes = {var.owner for var in ancestors(merged([model.logp()])) if var.owner}
+    nodes = model.compile_logp(mode="FAST_COMPILE").f.maker.fgraph.apply_nodes
     kinds = [type(node.op) for node in nodes if isinstance(node.op, KernelOp)]
     assert len(kinds) == len(set(kinds)) == 5

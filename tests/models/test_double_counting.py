@@ -24,7 +24,7 @@ def test_in_a_linear_normal_model_the_correction_restores_the_prior_of_fullness(
         lambda x: np.full((len(x), 1, 3), 500.0),
         Penalty(skull.envelope, 1.0, 0.3),
     )
-    (relief, tilt), _ = correction(geometry, scores)
+    (relief, tilt), *_ = correction(geometry, scores)
 
     face = slopes @ np.linalg.inv(np.eye(size) - relief @ relief.T) @ slopes.T
     covariance = np.linalg.inv(np.linalg.inv(face) + scores.precision)
