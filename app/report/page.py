@@ -17,7 +17,7 @@ from faceskull.diagnostics.diagnosis import Diagnosis
 from faceskull.diagnostics.markers import MAX_CONFLICT, MAX_GAP_MM
 from faceskull.diagnostics.pictures import spread_scale
 from faceskull.formats.atomic import writing
-from faceskull.formats.provenance import provenance
+from faceskull.formats.provenance import checksum, provenance
 from faceskull.formats.results import REPORT, writing_reconstruction
 from faceskull.geometry.errands import Errand
 from faceskull.geometry.errors import InputError
@@ -53,19 +53,15 @@ def reporting(
         drawing = Errand(partial(_portraits, checks))
         with writing_reconstruction(checks.result, folder, n_faces, face_model) as staged:
             yield staged
-            ours = _identity(staged / "posterior.nc")
+            ours = checksum(staged / "posterior.nc")
         text = _page(checks, drawing)
 
     def require_still_ours() -> None:
-        if _identity(folder / "posterior.nc") != ours:
+        if checksum(folder / "posterior.nc") != ours:
             raise InputError("another run has put its own result in this folder since")
 
     with writing(folder / REPORT, require_still_ours) as draft:
         draft.write_text(text, "utf-8", "replace")
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    return path.stat().st_size, path.stat().st_mtime_ns
 
 
 def save_report(result: xr.DataTree | Diagnosis, path: str | PathLike[str]) -> None:

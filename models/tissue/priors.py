@@ -1,6 +1,7 @@
 """A prior on depth, however it was given, as a table and the distributions swapped into it."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -41,7 +42,9 @@ class Swap:
                 f"the prior has the shape {shape}, but is for {len(self.sites)} markers. "
                 f"Give one value for each, in this order: {', '.join(self.sites)}"
             )
-        object.__setattr__(self, "dist", _with_numbers_as_data(self.dist))
+        with suppress(Exception):  # some, such as Interpolated, need their numbers as constants
+            pm.logp(lifted := _with_numbers_as_data(self.dist), np.ones(len(self.sites)))
+            object.__setattr__(self, "dist", lifted)
 
     @cached_property
     def is_joint(self) -> bool:

@@ -206,3 +206,9 @@ def test_a_prior_with_other_values_is_compiled_once_and_keeps_its_density(prior)
         expected = pm.logp(prior(mean), at).eval(mode="FAST_COMPILE")
         assert logp.eval({depth: at}, mode="FAST_COMPILE") == pytest.approx(expected)
     assert functions[0].function is functions[1].function
+
+
+def test_a_prior_that_needs_its_numbers_as_constants_keeps_them():
+    depths = np.linspace(0, 20, 21)
+    swap = Swap(("g",), pm.Interpolated.dist(depths, depths))
+    assert pm.logp(swap.dist, 10.0).eval(mode="FAST_COMPILE") == pytest.approx(np.log(10 / 200))
