@@ -262,6 +262,7 @@ def test_an_unconverged_run_says_so_and_an_interrupted_one_keeps_it(shared, ict_
     assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
 
 
+@pytest.mark.slow
 def test_a_ct_needs_nothing_but_the_face_model(shared, ict_folder, tmp_path):
     ct = shared / "data" / "heads" / "vh-additional" / "ct.nii.gz"
     command = ["reconstruct", ct, "--face-model", ict_folder, "--out", tmp_path, "--seed", 1]

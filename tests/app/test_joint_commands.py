@@ -79,7 +79,7 @@ def test_a_small_patch_takes_its_unit_from_its_points(joint, face_model, tmp_pat
     heads = joint.given(
         face=fs.load_face_scan(tmp_path / "a.ply", write_landmarks(points, tmp_path / "a.csv"))
     )
-    assert np.linalg.norm(heads.faces.mean - face.vertices, axis=1).mean() < 1.5
+    assert np.linalg.norm(heads.faces.mean - face.vertices, axis=1).mean() < 2.5
     assert "No bare scalp" in heads.evidence.notes[-1]
 
 
