@@ -12,6 +12,7 @@ from faceskull.geometry.pose import unit
 from faceskull.inference import linearised
 from faceskull.inference.focus import Focus
 from faceskull.inference.guide import KICK_STEPS, Guide
+from faceskull.inference.inertia import Inertia
 from faceskull.inference.leaps import leaps
 from faceskull.inference.measurements import Measurements, counts_vertices, measures_a_face
 from faceskull.inference.quadratic import Fit, Gaussian, Parts, fit_gaussian
@@ -159,7 +160,9 @@ class GuideFitter:
         gaussian = last.slopes.gaussian(q, last.gaussian)
         low, high = self._vectors(hints(self.space.model).ridge, np.zeros((2, q.shape[1])))
         mean, scale = _stretched(gaussian, q, last.leaps, high - low)
-        return self._with_slopes(replace(guide, mean=mean, scale=scale), last.slopes, rng)
+        inertia = Inertia.of(np.linalg.solve(scale, q.T))
+        guide = replace(guide, mean=mean, scale=scale, inertia=inertia)
+        return self._with_slopes(guide, last.slopes, rng)
 
     def _with_slopes(self, guide: Guide, slopes: Slopes, rng: np.random.Generator) -> Guide:
         """The guide with its leaps, and with the fewest kicks that let glides be accepted."""
@@ -169,7 +172,7 @@ class GuideFitter:
         for step in KICK_STEPS:
             guide, gains = replace(guide, kick_step=step), []
             for q in starts:
-                new, log_ratio = guide.glide(q, rng.standard_normal(len(q)), 1.3)
+                new, log_ratio, _ = guide.glide(q, rng.standard_normal(len(q)), 1.3)
                 gains.append(guide.energy(q) - guide.energy(new) + log_ratio)
             if np.exp(np.nan_to_num(gains, nan=-np.inf).clip(max=0)).mean() > _MIN_ACCEPTANCE:
                 break

@@ -10,6 +10,7 @@ from functools import cached_property
 import numpy as np
 
 from faceskull.geometry.jit import njit
+from faceskull.inference.inertia import Inertia
 from faceskull.inference.quadratic import Gaussian
 from faceskull.inference.slopes import DIGITS, WILD, Slopes
 
@@ -36,6 +37,7 @@ class Guide:
     slopes: Slopes | None = None
     kick_step: float = KICK_STEPS[0]  # the time between two looks at them
     leaps: tuple[np.ndarray, ...] = ()  # moves from one mode to another
+    inertia: Inertia | None = None
 
     @classmethod
     def of(cls, gaussian: Gaussian) -> Guide:
@@ -48,8 +50,8 @@ class Guide:
 
     def glide(
         self, q: np.ndarray, momentum: np.ndarray, time: float, gently: bool = False
-    ) -> tuple[np.ndarray, float]:
-        """Where a particle at `q` ends after `time`, and the log ratio for a Metropolis test.
+    ) -> tuple[np.ndarray, float, np.ndarray]:
+        """Where a particle at `q` ends after `time`, the Metropolis log ratio, and its momentum.
 
         In the Gaussian alone this is a preconditioned Crank-Nicolson move. The slopes bend it, and
         at a wall it bounces. `gently` makes the walls weak and the kicks small.
@@ -66,7 +68,7 @@ class Guide:
                 _glide(z, p, time if kick > 1 else time / 2, *walls)
         else:
             _glide(z, p, time, *walls)
-        return self.mean + self.scale @ z, (momentum @ momentum - p @ p) / 2
+        return self.mean + self.scale @ z, (momentum @ momentum - p @ p) / 2, p
 
     def leap(self, q: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         """A symmetric proposal in another mode."""
@@ -77,7 +79,7 @@ class Guide:
         q = self.typical[-1] if self.slopes else self.typical.mean(axis=0)
         chain, burn_in, energy, failures = [], 10, self.energy(q), 0
         for momentum in spread * rng.standard_normal((burn_in + count, len(q))):
-            new, log_ratio = self.glide(q, momentum, np.pi / 2, gently=failures > 1)
+            new, log_ratio, _ = self.glide(q, momentum, np.pi / 2, gently=failures > 1)
             new_energy, failures = self.energy(new), failures + bool(self.slopes)
             limit = _ASTRAY * spread**4 if self.slopes else _DIVERGED + 0.1 * energy
             if new_energy - energy - log_ratio < limit:

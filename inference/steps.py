@@ -82,6 +82,9 @@ class BlockMetropolis(pm.Metropolis):
         """A new point, and the log ratio of the reverse proposal's density to this one's."""
         raise NotImplementedError
 
+    def accept(self, kind: int) -> None:
+        """Called when the last proposal is taken."""
+
     def astep(self, q0: RaveledVars) -> tuple[RaveledVars, list[dict[str, float]]]:
         q, logp = self._last
         if not (self.is_alone and np.array_equal(q, q0.data)):
@@ -102,6 +105,7 @@ class BlockMetropolis(pm.Metropolis):
             new_logp = self.logp(new)
             if threshold < new_logp - logp + log_ratio < np.inf:
                 q, logp, accepted[i] = new, new_logp, 1
+                self.accept(kinds[i])
         if self.tune:
             surplus = np.bincount(kinds, accepted - self.target_rates[kinds], len(self.shares))
             growth = np.exp(0.3 * surplus / (self.thin * self.shares).clip(1e-9))
@@ -165,6 +169,15 @@ class JointMetropolis(BlockMetropolis):
         moves = np.r_[usual, min(3 * len(guide.leaps), 60)]
         self.guide, self.shares = guide, moves / moves.sum()
         self.thin = self._thin or round(moves.sum())
+        self._momentum: np.ndarray | None = None
+
+    def setup_chain(self, *args: Any, **kwargs: Any) -> None:
+        super().setup_chain(*args, **kwargs)
+        self._momentum = None
+
+    def walk(self, start: np.ndarray, draws: int, tune: int = 0) -> np.ndarray:
+        self._momentum = None
+        return super().walk(start, draws, tune)
 
     def propose(self, q: np.ndarray, kind: int) -> tuple[np.ndarray, float]:
         scale, rng = self.scaling[kind], self.rng
@@ -176,9 +189,17 @@ class JointMetropolis(BlockMetropolis):
             return q + scale * rng.standard_normal() * jump, 0.0
         momentum = rng.standard_normal(len(q))
         if kind == self.SHORT:
-            return self.guide.glide(q, momentum, scale * rng.random(), gently=True)
+            return self.guide.glide(q, momentum, scale * rng.random(), gently=True)[:2]
+        if self.guide.inertia and self._momentum is not None:
+            momentum = self.guide.inertia.renewed(self._momentum, momentum)
         share = rng.uniform(0.7, 1.15) if self.guide.slopes else rng.uniform(0.5, 1)
-        return self.guide.glide(q, momentum, scale * share)
+        new, log_ratio, self._arriving = self.guide.glide(q, momentum, scale * share)
+        self._momentum = -momentum  # a rejected glide must turn back, or the chain is biased
+        return new, log_ratio
+
+    def accept(self, kind: int) -> None:
+        if kind == self.LONG:
+            self._momentum = self._arriving
 
 
 class PaperMetropolis(BlockMetropolis):

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import arviz as az
 import numpy as np
 import pymc as pm
 import pytest
@@ -11,6 +12,7 @@ from scipy import stats
 
 import faceskull as fs
 from faceskull.inference.guide import Guide
+from faceskull.inference.inertia import Inertia
 from faceskull.inference.quadratic import Gaussian, fit_gaussian
 
 from oracles import assert_mean, seeds
@@ -72,6 +74,24 @@ def test_a_wrong_guide_changes_nothing_but_the_speed(truncated):
     assert_truncated_moments(result)
 
 
+def test_kept_momentum_changes_nothing_but_the_speed(truncated):
+    """A third of these glides are rejected at the cut. If they did not turn back, it would show."""
+    guide = Guide.of(Gaussian(np.ones(2), 0.5 * np.eye(2)))
+    step = fs.JointMetropolis(
+        guide=replace(guide, inertia=Inertia(np.eye(2), np.full(2, 0.95))), model=truncated, thin=3
+    )
+    x = np.array([step.walk(np.ones(2), 4000) for _ in range(4)])
+    assert_truncated_moments(az.from_dict({"posterior": {"x": x}}))
+
+
+@given(seeds)
+def test_renewed_momentum_is_standard_normal(seed):
+    rng = np.random.default_rng(seed)
+    inertia = Inertia.of(rng.normal(size=(5, 5)) @ rng.normal(size=(5, 30)))
+    linear = np.array([inertia.renewed(*np.split(row, 2)) for row in np.eye(10)])
+    assert_allclose(linear.T @ linear, np.eye(5), atol=1e-12)
+
+
 def test_an_impossible_model_is_refused():
     with pm.Model():
         x = pm.Normal("x", shape=2)
@@ -85,10 +105,10 @@ def test_a_glide_keeps_the_guides_energy(seed):
     rng = np.random.default_rng(seed)
     mean, q, momentum = rng.normal(size=(3, 4))
     guide = Guide(mean, np.eye(4), rng.normal(size=(6, 5)), np.ones(6), q[None])
-    end, log_ratio = guide.glide(q, momentum, 1.3)
+    end, log_ratio, _ = guide.glide(q, momentum, 1.3)
     # Without walls it is the textbook move, whose ratio cancels the Gaussian's density.
     free = replace(guide, push=np.zeros(6))
-    turned, free_ratio = free.glide(q, momentum, 1.3)
+    turned, free_ratio, _ = free.glide(q, momentum, 1.3)
     assert_allclose(turned - mean, np.cos(1.3) * (q - mean) + np.sin(1.3) * momentum, atol=1e-9)
     assert free_ratio == pytest.approx(((turned - mean) ** 2 - (q - mean) ** 2).sum() / 2)
     assert log_ratio == pytest.approx(guide.energy(end) - guide.energy(q), rel=0.1, abs=0.3)
