@@ -192,7 +192,7 @@ class JointMetropolis(BlockMetropolis):
             return self.guide.glide(q, momentum, scale * rng.random(), gently=True)[:2]
         if self.guide.inertia and self._momentum is not None:
             momentum = self.guide.inertia.renewed(self._momentum, momentum)
-        share = rng.uniform(0.7, 1.15) if self.guide.slopes else rng.uniform(0.5, 1)
+        share = rng.uniform(0.85, 1.4) if self.guide.slopes else rng.uniform(0.5, 1)
         new, log_ratio, self._arriving = self.guide.glide(q, momentum, scale * share)
         self._momentum = -momentum  # a rejected glide must turn back, or the chain is biased
         return new, log_ratio
