@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
+from faceskull.console import LEAD
 from faceskull.diagnostics.overview import overview
 from faceskull.diagnostics.skin import Skin
 from faceskull.formats.skull_files import save_landmarks, save_skull
@@ -11,8 +12,7 @@ from faceskull.formats.skull_models import load_skull_model
 from faceskull.geometry.builtin.face import tint
 
 _CAPTION = (
-    "Simulated, with the built-in skull and head. The colouring of the faces means nothing. "
-    "A reconstruction is a lead, never an identification."
+    "Simulated, with the built-in skull and head. The colouring of the faces means nothing. " + LEAD
 )
 
 

@@ -53,10 +53,10 @@ def build(
     """
     folder = out.with_name(f"{out.name}.skulls")
     with plain_errors(f"To go on from the finished skulls in {folder}, run the same command."):
-        from faceskull.analysis.joint.files import check_joint_path
+        from faceskull.analysis.joint.files import JOINT_FILE
         from faceskull.analysis.joint.kept import discard
 
-        check_joint_path(out)
+        JOINT_FILE.check_path(out)
         person = options.person(sex, age, bmi, posture)
         depths = None if tissue is None else fs.load_tissue(tissue)
         faces = fs.load_face_model(face_model, face_landmarks)

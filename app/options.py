@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 PANEL = "The skull"
-SKULL_HELP = "The skull's mesh (PLY, STL, OBJ, GLB, VTK, VTP) or CT (DICOM folder, NIfTI, NRRD)."
+SKULL_HELP = "The skull: a mesh (PLY, STL, OBJ, OFF, GLB, VTK, VTP) or CT (DICOM, NIfTI, NRRD)."
 
 
 class ModelName(StrEnum):

@@ -13,6 +13,7 @@ from faceskull.console import NOT_CONVERGED, plain_errors
 app = typer.Typer()
 
 _SAID = 10  # of the candidates, on the screen
+_COMPONENTS = "How many components of the face's form."
 _CANDIDATES = (
     "Scans, MRIs or CTs, photographs or their landmarks, coefficients, or a file from "
     "fit-candidates. A folder means its files, and each folder in it is one person."
@@ -31,7 +32,7 @@ Score = Annotated[
 Tempering = Annotated[
     float, typer.Option(min=0.01, max=1, show_default="1/3", help="The ratio's power on the skull.")
 ]
-Components = Annotated[int, typer.Option(min=1, help="How many components of the face's form.")]
+Components = Annotated[int, typer.Option(min=1, help=_COMPONENTS)]
 
 
 @app.command()
@@ -76,16 +77,27 @@ def fit_candidates(
     out: Annotated[Path, typer.Option(help="The file to write, ending in .nc.")],
     face_model: options.FaceModel = "ict",
     face_landmarks: options.FaceLandmarks = None,
-    components: Components = 50,
+    components: Annotated[
+        int | None,
+        typer.Option(min=1, help=_COMPONENTS, show_default="50, or those of the list that grows"),
+    ] = None,
     cores: options.Cores = None,
 ) -> None:
     """Fit candidates once, and keep them for rank and score-matrix."""
     with plain_errors():
-        from faceskull.analysis.ranking.files import check_candidates_path
+        from faceskull.analysis.ranking.files import CANDIDATES_FILE
+        from faceskull.geometry.errors import blaming
 
-        check_candidates_path(out)
+        CANDIDATES_FILE.check_path(out)
         model = fs.load_face_model(face_model, face_landmarks)
-        fitted = _fitted(candidates, model, components, cores, out)
+        if out.resolve() in map(Path.resolve, candidates):
+            # Any other list that does not suit is left out. This one would be lost.
+            earlier = fs.load_candidates(out, model)
+            components = min(components or earlier.n_components, earlier.forms.n_components)
+            with blaming(out):
+                earlier.require(earlier.forms, components)
+            candidates.sort(key=lambda path: path.resolve() != out.resolve())  # the first one rules
+        fitted = _fitted(candidates, model, components or 50, cores, out)
         fs.save_candidates(fitted, out)
     typer.echo(f"Wrote {out}: {repr(fitted).strip('<>')}")
 
@@ -163,9 +175,7 @@ def simulate_ranking(
 def _fitted(
     given: list[Path], model: fs.FaceModel, components: int, cores: int | None, out: Path
 ) -> fs.Candidates:
-    from faceskull.analysis.ranking.tables import earlier_outputs
-
-    but = earlier_outputs(out, given)
+    but = out, out.with_suffix(".html")  # an earlier run may have left them among the candidates
     fitted = fs.fit_candidates(
         given, model, components=components, but=but, cores=cores, progressbar=True
     )

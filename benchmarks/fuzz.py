@@ -20,13 +20,17 @@ import nibabel
 import nrrd
 import numpy as np
 import trimesh
+from PIL import ExifTags, Image
 from vtkmodules.vtkFiltersSources import vtkSphereSource
 from vtkmodules.vtkIOLegacy import vtkPolyDataWriter
 from vtkmodules.vtkIOXML import vtkXMLPolyDataWriter
 
 import faceskull as fs
+from faceskull.formats import ict
 from faceskull.formats.candidates.coefficients import read_coefficients
+from faceskull.formats.candidates.detector import opened
 from faceskull.formats.ct import read_volume
+from faceskull.formats.hdf5 import open_datasets
 from faceskull.formats.landmarks import landmarks_csv, landmarks_json, read_landmarks
 from faceskull.formats.meshes import read_mesh
 from faceskull.geometry.errands import isolated
@@ -134,11 +138,40 @@ def tables(folder: Path) -> Iterator[Kind]:
         yield folder / name, readers[name.partition(".")[0]]
 
 
-def saved(folder: Path) -> Iterator[Kind]:
-    ball, head = trimesh.creation.icosphere(1, 80), fs.load_face_model("builtin")
+def photographs(folder: Path) -> Iterator[Kind]:
+    """As far as their pixels, since the detector's weights are a download."""
+
+    def pixels(path: Path) -> None:
+        with blaming(path):
+            opened(path)
+
+    picture, turned = Image.radial_gradient("L").convert("RGB"), Image.Exif()
+    turned[ExifTags.Base.Orientation] = 6
+    for name in ("photo.jpg", "photo.png"):
+        picture.save(folder / name, exif=turned)
+        yield folder / name, pixels
+
+
+def models(folder: Path) -> Iterator[Kind]:
+    (folder / ict.NEUTRAL).write_text(
+        "".join(f"v {at % 7} {at % 11}.5 {at % 13}\n" for at in range(ict.N_VERTICES))
+        + "".join(f"f {at}/1 {at + 1}/1 {at + 2}/1\n" for at in range(1, ict.N_VERTICES - 1))
+    )
+    yield folder / ict.NEUTRAL, lambda path: (ict.vertices_in(path), ict.triangles_in(path))
+
+    ball = trimesh.creation.icosphere(1, 80)
     shapes = fs.ShapeModel(ball.vertices, ball.vertices[..., None] * [0.1, 0.2], ball.faces)
     fs.save_shape_model(shapes, folder / "model.h5")
-    yield folder / "model.h5", fs.load_shape_model
+    with open_datasets(folder / "model.h5") as stored:
+        values = {at: {"value": np.asarray(item[()]).tolist()} for at, item in stored.items()}
+    links = [{"collection": "datasets", "title": at, "id": at} for at in values]
+    document = {"root": "/", "groups": {"/": {"links": links}}, "datasets": values}
+    (folder / "model.h5.json").write_text(json.dumps(document, default=bytes.decode))
+    yield from ((folder / name, fs.load_shape_model) for name in ("model.h5", "model.h5.json"))
+
+
+def saved(folder: Path) -> Iterator[Kind]:
+    head = fs.load_face_model("builtin")
     result = fs.load_result(SAVED / "posterior-format-3.nc")
     fs.save_reconstruction(result, folder, 0)
     yield folder / "posterior.nc", lambda path: fs.faces(fs.load_result(path), head).mean_mesh()
@@ -185,7 +218,8 @@ def main(rounds: int = 300, seed: int = 0) -> None:
     logging.disable()
     warnings.simplefilter("ignore")
     with TemporaryDirectory() as scratch:
-        kinds = [kind for make in (meshes, volumes, tables, saved) for kind in make(Path(scratch))]
+        makers = meshes, volumes, tables, photographs, models, saved
+        kinds = [kind for make in makers for kind in make(Path(scratch))]
         found = []
         for number, kind in enumerate(kinds):
             count = rounds // 4 if kind[0].suffix == ".nc" else rounds  # these take longest

@@ -32,10 +32,6 @@ class MarkerFit:
     off_bone: float  # NaN for markers alone
 
     @property
-    def z(self) -> float:
-        return (self.depth - self.prior_mean) / self.prior_sd
-
-    @property
     def doubts(self) -> str:
         """Why the marker may be misplaced, or nothing."""
         side = "far in" if self.conflict > 0 else "far out"

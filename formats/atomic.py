@@ -18,6 +18,18 @@ def require_writable(folder: Path) -> None:
     tempfile.TemporaryFile(dir=existing).close()
 
 
+def require_file(
+    path: Path, ending: str, is_ours: Callable[[Path], bool] = lambda path: True
+) -> None:
+    """Refuse now, before long work, a file that could not be written, or must not be replaced."""
+    with blaming(path):
+        if path.suffix.lower() != ending or path.is_dir():
+            raise InputError(f"must be a file whose name ends in {ending}")
+        require_writable(path.parent)
+        if path.exists() and path.stat().st_size and not is_ours(path):
+            raise InputError("holds something else, which would be lost; choose another name")
+
+
 @contextmanager
 def staging_folder(folder: Path) -> Iterator[Path]:
     """A scratch folder inside `folder`, and so on its file system, that is removed afterwards."""

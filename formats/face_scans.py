@@ -50,7 +50,7 @@ def load_face_scan(
     is_volume, listed = is_ct(path), marked or (is_point_file(path) and path)
     if threshold is not None and not is_volume:
         raise InputError(f"{path}: is no MRI or CT, which a threshold is for")
-    points, space, ignored = _named_points(Path(listed)) if listed else ({}, None, [])
+    points, space, ignored = _named_points(Path(listed).expanduser()) if listed else ({}, None, [])
     unit = unit_of_skin(points)
     if is_volume:
         scan = _of_volume(path, threshold)

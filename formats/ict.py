@@ -59,9 +59,9 @@ def read_ict(folder: Path, repair: Callable[[], object] = lambda: None) -> FaceM
 
     def read() -> FaceModel:
         repair()
-        mean = _vertices(neutral)
-        basis = np.stack([(_vertices(path) - mean).astype(np.float32) for path in identities], -1)
-        shapes = ShapeModel(mean, basis, _triangles(neutral))
+        mean = vertices_in(neutral)
+        basis = np.stack([(vertices_in(path) - mean).astype(np.float32) for path in identities], -1)
+        shapes = ShapeModel(mean, basis, triangles_in(neutral))
         return FaceModel.of_shapes(
             shapes, LANDMARKS, name="ICT-FaceKit", skin_vertices=SKIN_VERTICES
         )
@@ -69,7 +69,7 @@ def read_ict(folder: Path, repair: Callable[[], object] = lambda: None) -> FaceM
     return cached(FaceModel, [neutral, *identities], read)
 
 
-def _vertices(path: Path) -> np.ndarray:
+def vertices_in(path: Path) -> np.ndarray:
     # Mesh libraries reorder or split an OBJ's vertices, which would break the correspondence.
     with blaming(path):
         rows = re.findall(rb"\nv ([^\n]*)", b"\n" + path.read_bytes())
@@ -84,7 +84,7 @@ def _vertices(path: Path) -> np.ndarray:
     return MM_PER_UNIT * vertices[KEPT]
 
 
-def _triangles(path: Path) -> np.ndarray:
+def triangles_in(path: Path) -> np.ndarray:
     with blaming(path):
         lines = re.findall(rb"\nf([^\n]*)", path.read_bytes())
         polygons = [[int(i) - 1 for i in re.findall(rb"\s(\d+)", line)] for line in lines]

@@ -3,6 +3,7 @@
 import io
 import re
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import trimesh
@@ -26,6 +27,12 @@ _LISTED = re.compile(rb"(?:ply\s.*?\nelement face|OFF\s+\d+)\s+(\d+)", re.DOTALL
 _DECIMAL_COMMA = re.compile(rb",(?<=\d,)(?=\d)")
 # Given an OBJ's materials, texture coordinates or normals, trimesh splits and reorders vertices.
 _OBJ_LOOKS = re.compile(rb"\n(?:usemtl|vt|vn)[ \t][^\n]*|/\S*")
+_AS_SAVED: dict[str, Any] = {
+    "process": False,
+    "skip_materials": True,
+    "maintain_order": True,
+    "fix_texture": False,
+}
 _SHORT_VERTEX = re.compile(rb"\n[ \t]*v(?:ertex)?[ \t](?![ \t]*\S+[ \t]+\S+[ \t]+\S)")
 
 
@@ -66,16 +73,30 @@ def _parsed(content: bytes, kind: str) -> trimesh.Trimesh:
         if short := _SHORT_VERTEX.search(content):
             line = content.count(b"\n", 0, short.end()) + 1
             raise InputError(f"damaged: the vertex at line {line} does not have three coordinates")
-        content = _OBJ_LOOKS.sub(b"", content) if kind == "obj" else content
         content = content.decode("utf-8-sig", "replace").encode()
+        content = _plain_obj(content) if kind == "obj" else content
     try:
-        loaded = trimesh.load(
-            io.BytesIO(content), kind, process=False, skip_materials=True, maintain_order=True
-        )
+        loaded = trimesh.load(io.BytesIO(content), kind, **_AS_SAVED)
         # Not `load_mesh`, which copies and hashes even a single mesh twice.
         return loaded if isinstance(loaded, trimesh.Trimesh) else trimesh.Scene(loaded).to_mesh()
     except Exception as error:  # each of trimesh's parsers fails in its own way
         raise InputError(f"damaged, or not a {kind.upper()} file ({error})") from error
+
+
+def _plain_obj(content: bytes) -> bytes:
+    """trimesh drops an indented vertex, and counts a negative index back from the file's end."""
+    content = _OBJ_LOOKS.sub(b"", re.sub(rb"\n +", b"\n", b"\n" + content.replace(b"\t", b" ")))
+    if not re.search(rb"\nf [^\n-]*-", content):
+        return content
+    lines, count = content.split(b"\n"), 0
+    for at, line in enumerate(lines):
+        count += line.startswith(b"v ")
+        if line.startswith(b"f "):
+            lines[at] = b" ".join(
+                b"%d" % (count + 1 + int(word)) if re.fullmatch(rb"-\d{1,9}", word) else word
+                for word in line.split()
+            )
+    return b"\n".join(lines)
 
 
 def _is_text(content: bytes, kind: str) -> bool:

@@ -114,7 +114,7 @@ def recorded_mesh(data: xr.Dataset, name: str = "skull") -> tuple[np.ndarray, np
 def load_result(path: str | PathLike[str]) -> xr.DataTree:
     """Read a `posterior.nc` into memory, and check that this release understands it."""
     with blaming(path):
-        result = read_netcdf(Path(path))
+        result = read_netcdf(Path(path).expanduser())
         provenance(result)
         needed = [f"posterior/{name}" for name in ("alpha", "rotation", "translation")]
         needed += [f"constant_data/{name}" for name in ("centre", "reference_pose")]

@@ -15,11 +15,11 @@ from faceskull.geometry.skull import Skull
 
 def save_skull(skull: Skull, path: str | PathLike[str]) -> None:
     """Write the mesh as it is used, in millimetres, as PLY, STL or OBJ, with its frame if known."""
-    require_written_type(Path(path))
+    require_written_type(path := Path(path).expanduser())
     if not skull.has_mesh:
         raise InputError(f"{skull.name} has markers, and no mesh")
     mesh = trimesh.Trimesh(skull.vertices, skull.triangles, process=False)
-    with writing(Path(path)) as draft:
+    with writing(path) as draft:
         write_mesh(mesh, draft, skull.space, skull.simulated)
 
 
@@ -30,7 +30,7 @@ def require_landmarks_type(path: Path) -> None:
 
 def save_landmarks(skull: Skull, path: str | PathLike[str]) -> None:
     """Write the markers as `name,x,y,z` (.csv), or for Slicer (.mrk.json)."""
-    path, markers = Path(path), skull.markers
+    path, markers = Path(path).expanduser(), skull.markers
     require_landmarks_type(path)
     if path.suffix.lower() == ".csv":
         aims = {site: markers.directions[markers.names.index(site)] for site in markers.aimed}

@@ -44,14 +44,15 @@ def load_skull(
     Raises `InputError`, naming the file and the cause, for anything that cannot be used.
     """
     listed = [landmarks] if isinstance(landmarks, str | PathLike) else landmarks or []
-    files, mesh = [Path(file) for file in listed], None if path is None else Path(path)
+    files = [Path(file).expanduser() for file in listed]
+    mesh = None if path is None else Path(path).expanduser()
     if mesh and is_point_file(mesh) and not is_ct(mesh):
         files, mesh = [mesh, *files], None
     if not files and (mesh is None or names or automatic is False):
         raise InputError("markers are needed, as --landmarks" if mesh else "no skull was given")
     if mesh is None and (mandible or automatic or threshold is not None):
         raise InputError(f"{files[0]}: holds only markers, and this needs the skull's mesh or CT")
-    named_in = [Path(names)] if isinstance(names, str | PathLike) else []
+    named_in = [Path(names).expanduser()] if isinstance(names, str | PathLike) else []
     in_order = read_names(named_in[0]) if isinstance(names, str | PathLike) else names
     frame = space_named(space) if space else None
 
@@ -62,7 +63,8 @@ def load_skull(
             "Name them there, or list their names in a file and give it as --names"
         )
     if mesh:
-        scan = read_scan(mesh, None if mandible is None else Path(mandible), frame, threshold)
+        jaw = None if mandible is None else Path(mandible).expanduser()
+        scan = read_scan(mesh, jaw, frame, threshold)
         # Slicer takes a mesh that states no frame to be in LPS.
         given = read_landmarks(files, in_order, scan.space or (given.space and "LPS"))
     with threadpool_limits(1):  # the same markers on any number of cores

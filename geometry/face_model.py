@@ -11,6 +11,7 @@ from trimesh.geometry import faces_to_edges
 from trimesh.graph import connected_components
 from trimesh.grouping import group_rows
 
+from faceskull.geometry.errors import InputError
 from faceskull.geometry.kernels import ray_depths, sketch
 from faceskull.geometry.markers import Markers
 from faceskull.geometry.meshes import vertex_normals
@@ -25,6 +26,7 @@ RIM_MARGIN_MM = 10.0  # a ray nearer the rim would miss some faces, and so rule 
 _DEEPEST_TISSUE_MM = 30.0
 _USUAL_DEPTH_MM = 10.0  # near enough to tell which part of the skin lies over a site
 _MAX_OPENING_MM = 80.0  # a mouth or an eye
+_MAX_NAMED_GAP_MM = 25.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -54,6 +56,7 @@ class FaceModel(ShapeModel):
         Vertices from `skin_vertices` on, such as eyeballs, are drawn but never measured.
         """
         upright = _anatomical_pose(shapes.mean, landmarks).apply(shapes.mean)
+        _require_conventional(upright, shapes.triangles, [landmarks[key] for key in SKIN_POINTS])
         is_skin = upright[:, 1] > NECK_LEVEL_MM
         is_skin[skin_vertices or len(is_skin) :] = False
         skin = shapes.triangles[is_skin[shapes.triangles].all(axis=1)]
@@ -128,6 +131,21 @@ def _anatomical_pose(mean: np.ndarray, landmarks: Mapping[str, int]) -> Pose:
         raise ValueError(f"the face model must name these vertices: {', '.join(missing)}")
     usual: ArrayLike = list(SKIN_POINTS.values())
     return fit_pose(mean[[landmarks[name] for name in SKIN_POINTS]], np.asarray(usual, float))
+
+
+def _require_conventional(upright: np.ndarray, triangles: np.ndarray, named: list[int]) -> None:
+    usual = np.array([*SKIN_POINTS.values()], float)
+    gap, mirrored = (
+        np.linalg.norm(fit_pose(points, usual).apply(points) - usual, axis=1).max()
+        for points in (upright[named], -upright[named])
+    )
+    if not gap < min(_MAX_NAMED_GAP_MM, mirrored):
+        raise InputError(
+            f"the face model's named points lie up to {gap:.0f} mm from an adult's. "
+            "It must be in millimetres, and _L and _R are the subject's own sides"
+        )
+    if vertex_normals(upright, triangles)[named, 2].sum() < 0:
+        raise InputError("the face model's triangles face inwards; pass triangles[:, ::-1]")
 
 
 def _rim(vertices: np.ndarray, triangles: np.ndarray) -> np.ndarray:

@@ -21,7 +21,7 @@ from faceskull.inference.slopes import parts
 from faceskull.inference.space import Space
 from faceskull.models.ops import Intrusions, KernelOp, RayDepths, SkinPoints
 
-_DRAWN = ("alpha", "pose", "origins", "directions", "hit")  # these vary from draw to draw
+_DRAWN = ("alpha", "pose", "origins", "directions", "found", "hit")  # these vary by draw
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,12 +48,15 @@ class Measured:
 
 
 class Skins:
-    """What the kernels of `nodes` are given, and the triangles that they hit, for rows of `q`."""
+    """What the kernels of `nodes` are given, and what they measure and hit, for rows of `q`."""
 
     def __init__(self, space: Space, nodes: list[Apply]) -> None:
-        self._arguments = [KernelOp.arguments(node) for node in nodes]
-        for node, given in zip(nodes, self._arguments, strict=True):
-            given |= {"hit": node.outputs[1]} if isinstance(node.op, RayDepths) else {}
+        self._arguments = [
+            KernelOp.arguments(node) | dict(zip(("found", "hit"), node.outputs, strict=False))
+            if isinstance(node.op, RayDepths | SkinPoints)
+            else KernelOp.arguments(node)
+            for node in nodes
+        ]
         drawn = [given[name] for given in self._arguments for name in _DRAWN if name in given]
         self._function = space.function(drawn, care="interpreted") if drawn else lambda _: ()
 
@@ -72,6 +75,10 @@ class Skins:
         ]
 
 
+def _found(skins: list[DrawnSkin]) -> list[np.ndarray]:
+    return [skin.drawn["found"] for skin in skins if "found" in skin.drawn]
+
+
 class Measurements:
     """The two halves of the model behind `space`."""
 
@@ -83,13 +90,12 @@ class Measurements:
             for kind in (RayDepths, SkinPoints, Intrusions)
         )
         measured = [node.outputs[0] for node in self._rays + points]
-        self._skins = Skins(space, self._rays + self._counts)
-        self._measure = space.function(measured, care="interpreted")
-        self._shapes = [value.shape for value in self._measure(space.initial)]
+        self._skins = Skins(space, self._rays + points + self._counts)
+        shapes = [found.shape[1:] for found in _found(self._skins(space.initial[None]))]
 
-        sizes = [int(np.prod(shape)) for shape in self._shapes]
+        sizes = [int(np.prod(shape)) for shape in shapes]
         values, inside = pt.dvector(), [pt.dvector() for _ in self._counts]
-        spans = zip(pairwise(accumulate(sizes, initial=0)), self._shapes, strict=True)
+        spans = zip(pairwise(accumulate(sizes, initial=0)), shapes, strict=True)
         stand_ins = [values[start:end].reshape(shape) for (start, end), shape in spans] + inside
         replaced = measured + [node.outputs[0] for node in self._counts]
         given: Any = graph_replace(terms, dict(zip(replaced, stand_ins, strict=True)))
@@ -98,11 +104,11 @@ class Measurements:
 
     def measure(self, q: np.ndarray) -> Measured:
         """Run the ops on each row of `q`."""
-        columns = zip(*map(self._measure, q), strict=True)
-        values, skins = [np.reshape(column, (len(q), -1)) for column in columns], self._skins(q)
-        ray_skins = zip(skins[: len(self._rays)], self._shapes, strict=False)
-        rays = [(drawn, row) for drawn, (count,) in ray_skins for row in range(count)]
-        return Measured(q, np.hstack([q[:, :0], *values]), rays, skins[len(self._rays) :])
+        skins = self._skins(q)
+        values = np.hstack([q[:, :0], *(found.reshape(len(q), -1) for found in _found(skins))])
+        cast = skins[: len(self._rays)]
+        rays = [(skin, row) for skin in cast for row in range(skin.drawn["found"].shape[1])]
+        return Measured(q, values, rays, [skin for skin in skins if "found" not in skin.drawn])
 
     @property
     def density(self) -> Density:

@@ -7,7 +7,7 @@ import threading
 import warnings
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import BrokenExecutor, CancelledError, Executor, as_completed
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from typing import Any
 
@@ -88,11 +88,11 @@ def _cluster(key: str, job: Job, scheduler: str) -> Iterator[Executor]:
         client = distributed.Client(scheduler, timeout=_CONNECTING_S, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"{scheduler}: no Dask scheduler answers there ({error})") from error
-    with client:
+    with client, ExitStack() as leaving:
+        leaving.callback(_uninstall, client, key)
         try:
             client.register_plugin(Install(), name=key)
-        except (ImportError, InputError) as error:
-            client.unregister_worker_plugin(key)
+        except Exception as error:  # of a failed import, the scheduler passes on only the text
             raise InputError(
                 f"{scheduler}: each machine needs faceskull {release}: {error}"
             ) from error
@@ -104,4 +104,10 @@ def _cluster(key: str, job: Job, scheduler: str) -> Iterator[Executor]:
         finally:
             if client.status == "running":
                 executor.shutdown(wait=False)
-                client.unregister_worker_plugin(key)
+
+
+def _uninstall(client: Any, key: str) -> None:
+    """Or it would stop any worker that lacks faceskull from joining."""
+    if client.status == "running":
+        with suppress(KeyError):  # from a worker that never got it
+            client.unregister_worker_plugin(key)

@@ -1,8 +1,6 @@
 """A joint model as a NetCDF file."""
 
-import json
 from os import PathLike
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
@@ -10,19 +8,19 @@ import xarray as xr
 
 from faceskull.analysis.joint.face_space import POSE, FaceSpace, Placing
 from faceskull.analysis.joint.model import JointModel
-from faceskull.formats.atomic import require_writable, writing
-from faceskull.formats.netcdf import read_netcdf, write_netcdf
-from faceskull.formats.provenance import described, identity, require_readable, versions
+from faceskull.formats.provenance import described, identity
 from faceskull.formats.record import Record, discrepancy_record, recorded_discrepancy
 from faceskull.formats.results import recorded_face_model
 from faceskull.formats.skull_models import load_skull_model
+from faceskull.formats.stored import FileKind
 from faceskull.geometry.builtin.skull import CHECKSUM
-from faceskull.geometry.errors import InputError, blaming
+from faceskull.geometry.errors import InputError
 from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.skull_model import SkullModel
 
-FORMAT_VERSION = 1
-_FACTS = "faceskull_joint_model"
+JOINT_FILE = FileKind(
+    "faceskull_joint_model", 1, "not a joint model. Make one with faceskull joint build"
+)
 _MOMENTS = {
     "mean": ("face",),
     "slopes": ("face", "skull_component"),
@@ -38,18 +36,9 @@ _SKULL_ARRAYS = {
 _SKULL_FACTS = ("name", "checksum", "landmarks", "error_of")
 
 
-def check_joint_path(path: Path) -> None:
-    """Refuse now, before a long build, a file that could not be written."""
-    with blaming(path):
-        if path.suffix.lower() != ".nc" or path.is_dir():
-            raise InputError("a joint model is a file whose name ends in .nc")
-        require_writable(path.parent)
-
-
 def save_joint(joint: JointModel, path: str | PathLike[str]) -> None:
     """The file names its face model, and holds its skull model unless that is the built-in one."""
-    path, space, bones = Path(path).expanduser(), joint.space, joint.skull_model
-    check_joint_path(path)
+    space, bones = joint.space, joint.skull_model
     record: Record = {name: (dims, getattr(joint, name)) for name, dims in _MOMENTS.items()}
     record["centre"] = ("axis",), space.placing.centre
     record["reference_pose"] = ("axis", "column"), space.placing.reference
@@ -58,36 +47,24 @@ def save_joint(joint: JointModel, path: str | PathLike[str]) -> None:
     if bones.checksum != CHECKSUM:
         record |= {f"skull_{k}": (dims, getattr(bones, k)) for k, dims in _SKULL_ARRAYS.items()}
     facts = {
-        "format_version": FORMAT_VERSION,
         "face_model": identity(space.face_model),
         "face_landmarks": space.face_model.landmarks,
         "skull_model": {key: getattr(bones, key) for key in _SKULL_FACTS},
         "training": joint.training.reset_index().to_dict("list"),
         "made": joint.facts,
-        "versions": versions(),
     }
-    data = xr.Dataset(record, attrs={_FACTS: json.dumps(facts, default=int)})
-    with writing(path) as draft:
-        write_netcdf(data, draft)
+    JOINT_FILE.save(path, record, facts)
 
 
 def load_joint(
     path: str | PathLike[str], face_model: FaceModel | str | PathLike[str] | None = None
 ) -> JointModel:
     """The face model is the one that the file records. Give `face_model` if that has moved."""
-    path = Path(path).expanduser()
-    with blaming(path):
-        data = read_netcdf(path).to_dataset()
-        if _FACTS not in data.attrs:
-            raise InputError("not a joint model. Make one with faceskull joint build")
-        try:
-            return _model(data, json.loads(data.attrs[_FACTS]), face_model)
-        except (LookupError, TypeError, json.JSONDecodeError) as error:
-            raise InputError(f"damaged ({type(error).__name__}: {error})") from error
+    with JOINT_FILE.opened(path) as (data, facts):
+        return _model(data, facts, face_model)
 
 
 def _model(data: xr.Dataset, facts: dict[str, Any], face_model: Any) -> JointModel:
-    require_readable(facts["format_version"], FORMAT_VERSION)
     if "skull_basis" in data:
         arrays = {key: data[f"skull_{key}"].values for key in _SKULL_ARRAYS}
         bones = SkullModel(**(facts["skull_model"] | arrays))

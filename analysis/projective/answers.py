@@ -11,8 +11,8 @@ from typing import Any, Literal
 import numpy as np
 import pandas as pd
 
-from faceskull.formats.atomic import require_writable, writing
-from faceskull.geometry.errors import InputError, blaming
+from faceskull.formats.atomic import require_file, writing
+from faceskull.geometry.errors import InputError
 
 FORMAT_VERSION = 1
 _ACROSS = 3  # landmarks in a row of the paper's table
@@ -80,12 +80,9 @@ def without_folders(notes: Iterable[str], sources: Iterable[str]) -> list[str]:
 
 
 def check_answer_path(path: Path, inputs: Iterable[Path] = (), ending: str = ".json") -> None:
-    with blaming(path):
-        if path.suffix.lower() != ending or path.is_dir():
-            raise InputError(f"must be a file whose name ends in {ending}")
-        if {path.resolve(), path.resolve().parent} & {given.resolve() for given in inputs}:
-            raise InputError("is among the inputs; write it elsewhere")
-        require_writable(path.parent)
+    require_file(path, ending)
+    if {path.resolve(), path.resolve().parent} & {given.resolve() for given in inputs}:
+        raise InputError(f"{path}: is among the inputs; write it elsewhere")
 
 
 def save(answer: Answer, path: str | PathLike[str]) -> None:

@@ -106,7 +106,7 @@ def _named(candidates: Any, but: Iterable[str | PathLike[str]]) -> Iterator[tupl
     is_one = isinstance(candidates, (*_RECORDS, Mapping, Candidates, pd.DataFrame, np.ndarray))
     given = [candidates] if is_one or not isinstance(candidates, Iterable) else list(candidates)
     paths: dict[Path, Path] = {}
-    passed_over = {absolute(Path(path)) for path in but}
+    passed_over = {absolute(Path(path).expanduser()) for path in but}
     for number, what in enumerate(given):
         if isinstance(what, str | PathLike):
             for path in candidates_at(named := Path(what).expanduser()):

@@ -91,7 +91,7 @@ def rank(
     with the cause in `note`.
     """
     return Ranking(
-        result, candidates, face_model, **vars(Scoring(score, components, tempering))
+        result, candidates, face_model, score=score, components=components, tempering=tempering
     ).table
 
 

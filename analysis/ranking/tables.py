@@ -4,28 +4,19 @@ from pathlib import Path
 
 import pandas as pd
 
-from faceskull.formats.atomic import require_writable
-from faceskull.geometry.errors import InputError, blaming
+from faceskull.formats.atomic import require_file
 
 LEAD = "A rank is a lead, never an identification."
 _FORMULA = r"^(?=\s*[=+\-@]|[\t\r])"
 
 
 def check_table_path(path: Path) -> None:
-    with blaming(path):
-        if path.suffix.lower() != ".csv" or path.is_dir():
-            raise InputError("the table is a file whose name ends in .csv")
-        require_writable(path.parent)
+    require_file(path, ".csv", _is_ours)
 
 
-def earlier_outputs(out: Path, candidates: list[Path]) -> list[Path]:
-    """What an earlier run may have left in the candidates' folder. A candidate is not one."""
-    is_listed = {out.resolve(), *out.resolve().parents} & {path.resolve() for path in candidates}
-    if is_listed and out.suffix.lower() == ".csv" and out.exists():
-        with blaming(out), out.open("rb") as file:
-            if not file.readline(1_000_000).rstrip().endswith(b",caution"):
-                raise InputError("is among the candidates, and would be lost")
-    return [out, out.with_suffix(".html")]
+def _is_ours(path: Path) -> bool:
+    with path.open("rb") as file:
+        return file.readline(1_000_000).rstrip().endswith(b",caution")
 
 
 def write_table(table: pd.DataFrame, path: Path, caution: str = LEAD) -> None:

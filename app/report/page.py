@@ -40,7 +40,7 @@ def save_reconstruction(
     Earlier files stay until the first three are ready. Gives the checks that the report shows.
     """
     checks = Diagnosis(result, face_model)
-    with reporting(checks, Path(folder), n_faces, face_model):
+    with reporting(checks, Path(folder).expanduser(), n_faces, face_model):
         return checks
 
 
@@ -66,7 +66,7 @@ def reporting(
 
 def save_report(result: xr.DataTree | Diagnosis, path: str | PathLike[str]) -> None:
     """Write the report of a result. If its face model has moved, pass a `Diagnosis` of it."""
-    path = Path(path)
+    path = Path(path).expanduser()
     if path.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{path}: the report's name must end in .html")
     checks = result if isinstance(result, Diagnosis) else Diagnosis(result)

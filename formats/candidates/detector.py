@@ -10,6 +10,7 @@ from faceskull.formats.candidates.networks import meshes_in
 from faceskull.geometry.errors import InputError
 
 IMAGE_TYPES = (".jpg", ".jpeg", ".png")
+_DECODERS = ("JPEG", "PNG")  # Pillow goes by content, and would have Ghostscript run PostScript
 _LONGEST_PIXELS = 2000
 _MIN_EYES_PIXELS = 30  # between their outer corners
 # Each landmark is the mean of these points of the mesh, which lay nearest to it on rendered faces.
@@ -26,7 +27,7 @@ _MESH_POINTS = """
 
 def detect_landmarks(path: Path) -> np.ndarray:
     """In pixels, of the one face in a JPEG or PNG."""
-    if len(meshes := meshes_in(image := _opened(path))) > 1:
+    if len(meshes := meshes_in(image := opened(path))) > 1:
         raise InputError(f"{len(meshes)} faces were found in it; crop it to one")
     if not meshes:
         raise InputError("no face was found in it. It must be seen from near the front")
@@ -39,9 +40,9 @@ def detect_landmarks(path: Path) -> np.ndarray:
     return points
 
 
-def _opened(path: Path) -> Image.Image:
+def opened(path: Path) -> Image.Image:
     try:
-        with warnings.catch_warnings(action="ignore"), Image.open(path) as image:
+        with warnings.catch_warnings(action="ignore"), Image.open(path, formats=_DECODERS) as image:
             is_deep = image.mode.startswith("I")  # Pillow would clip 16 bits of grey to white
             shown = image.point(lambda grey: grey / 256).convert("L") if is_deep else image
             shown.thumbnail((_LONGEST_PIXELS, _LONGEST_PIXELS))

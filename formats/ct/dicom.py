@@ -38,6 +38,7 @@ class _Slice(NamedTuple):
     shape: tuple[int, int]
     slope: float
     intercept: float
+    acquisition: str
 
 
 def read_dicom(path: Path, any_kind: bool = False) -> tuple[Volume, Facts]:
@@ -107,7 +108,16 @@ def _series(path: Path, any_kind: bool) -> list[list[_Slice]]:
     if not series:
         other = "is neither MRI nor CT" if any_kind else "is not CT, but MRI or the like"
         raise InputError(other if others else "holds no DICOM slices")
-    return list(series.values())
+    return [stack for slices in series.values() for stack in _passes(slices)]
+
+
+def _passes(slices: list[_Slice]) -> list[list[_Slice]]:
+    """A series, or its acquisitions if those cover the head again: it may have moved between."""
+    apart = defaultdict(list)
+    for one in slices:
+        apart[one.acquisition].append(one)
+    whole, *parts = (np.ptp(_heights(stack)) for stack in (slices, *apart.values()))
+    return list(apart.values()) if sum(parts) > 1.5 * whole else [slices]
 
 
 def _slices(path: Path, header: pydicom.Dataset) -> Iterator[_Slice]:
@@ -119,7 +129,8 @@ def _slices(path: Path, header: pydicom.Dataset) -> Iterator[_Slice]:
         if origin and axes and spacing:
             steps = np.array(axes, float).reshape(2, 3)[::-1] * np.array(spacing, float)[:, None]
             placing = np.array(origin, float).reshape(3), steps, (header.Rows, header.Columns)
-            yield _Slice(path, frame, *placing, float(slope or 1), float(intercept or 0))
+            rescale = float(slope or 1), float(intercept or 0)
+            yield _Slice(path, frame, *placing, *rescale, str(header.get("AcquisitionNumber")))
 
 
 def _value(key: str, groups: list[pydicom.Dataset], header: pydicom.Dataset) -> Any:
@@ -129,7 +140,11 @@ def _value(key: str, groups: list[pydicom.Dataset], header: pydicom.Dataset) -> 
 
 def _in_order(slices: list[_Slice]) -> list[_Slice]:
     """By position alone, since names and instance numbers can be anything. Copies are dropped."""
-    normal = np.cross(*slices[0].steps[::-1])
-    heights = np.array([one.origin for one in slices]) @ normal / (np.linalg.norm(normal) or 1)
+    heights = _heights(slices)
     order = np.argsort(heights, kind="stable")
     return [slices[at] for at in order[np.diff(heights[order], prepend=-np.inf) > _SAME_PLACE_MM]]
+
+
+def _heights(slices: list[_Slice]) -> np.ndarray:
+    normal = np.cross(*slices[0].steps[::-1])
+    return np.array([one.origin for one in slices]) @ normal / (np.linalg.norm(normal) or 1)

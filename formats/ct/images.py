@@ -16,6 +16,7 @@ from faceskull.geometry.volume import Volume
 
 _NO_SIDES = "its header does not say which side is left, so the skull could be a mirror image"
 _NIFTI_UNITS = {"meter": 1000.0, "micron": 0.001}
+_NRRD_UNITS = {"": 1.0, "mm": 1.0, "millimeters": 1.0, "cm": 10.0, "m": 1000.0, "um": 0.001}
 _TRAILING_BYTES = 1_000_000
 _TO_LPS = {"lps": (1, 1, 1), "ras": (-1, -1, 1), "las": (1, -1, 1)}
 
@@ -36,6 +37,10 @@ def _nifti(path: Path) -> Volume:
     forms = [form for form, code in (image.get_sform(True), image.get_qform(True)) if code]
     if len({np.linalg.det(form) > 0 for form in forms}) != 1:
         raise InputError(_NO_SIDES)
+    if not np.isclose(*np.linalg.det([forms[0], forms[-1]]), rtol=0.03, atol=0):
+        raise InputError(
+            "its sform and qform give two sizes; use the scan from before registration"
+        )
     affine = forms[0][:3] * _NIFTI_UNITS.get(image.header.get_xyzt_units()[0], 1.0)
     *steps, origin = affine.T * HALF_TURN
     with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
@@ -54,10 +59,15 @@ def _nrrd(path: Path) -> Volume:
         to_lps = _TO_LPS.get(words[0] if len(words) == 1 else "".join(word[0] for word in words))
         if to_lps is None or "space directions" not in header:
             raise InputError(_NO_SIDES)
+        if {"data file", "datafile"} & header.keys():
+            raise InputError("it keeps data in other files, which are never read")
+        if unknown := set(units := header.get("space units", [""])) - _NRRD_UNITS.keys():
+            raise InputError(f"its unit, {min(unknown)}, is unknown")
+        to_mm = np.multiply(to_lps, [_NRRD_UNITS[unit] for unit in units])
         voxels = nrrd.read_data(header, file, str(path), index_order="C")
     origin, steps = header.get("space origin", np.zeros(3)), header["space directions"][:3]
     slices = voxels.reshape(voxels.shape[-3:])
-    return _regular(slices, len(slices), origin * to_lps, np.array(steps) * to_lps)
+    return _regular(slices, len(slices), origin * to_mm, np.array(steps) * to_mm)
 
 
 def _require_one_volume(shape: tuple[int, ...]) -> None:

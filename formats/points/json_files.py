@@ -65,11 +65,11 @@ def _position(values: Any, place: str, name: str) -> np.ndarray:
 
 
 def slicer_json(points: list[Point], space: Space) -> str:
-    """A point list that Slicer opens. Points with no position are there to be placed."""
+    """A point list that Slicer opens. Points with no position are marked as missing."""
     items = [
         {"id": str(count), "label": point.name, "description": point.description}
         | (
-            {"positionStatus": "missing" if point.skipped else "undefined"}
+            {"positionStatus": "missing"}
             if point.position is None
             else {"position": point.position.tolist(), "positionStatus": "defined"}
         )

@@ -84,5 +84,7 @@ def _counted(lines: list[Line], count: float, dimensions: int) -> list[Point]:
         name = cells.pop(0) if len(cells) == dimensions + 1 and cells[0][0].isalpha() else str(at)
         if len(cells) != dimensions:
             raise InputError(f"{place} must have {dimensions} coordinates, not {len(cells)}")
-        points.append(Point(place, name, coordinates(place, cells), skipped=True))
+        position = coordinates(place, cells)
+        is_missing = position is not None and [*position] == [9999] * 3  # IDAV's mark
+        points.append(Point(place, name, None if is_missing else position, skipped=True))
     return points

@@ -12,7 +12,7 @@ from faceskull.geometry.marking.search import likely_poses
 from faceskull.geometry.marking.template import JAW_MODES, JAW_OPENING_DEGREES, Template
 from faceskull.geometry.matching import ROUGH_MM, Matches, Overlay
 from faceskull.geometry.meshes import cell_numbers
-from faceskull.geometry.pose import Pose
+from faceskull.geometry.pose import STILL, Pose
 from faceskull.geometry.sites import HEAD_CENTRE
 from faceskull.geometry.skull_matching import MARKER_SD_MM, REACH_MM, SLIDING
 
@@ -57,7 +57,7 @@ class SkullFit:
         if len(outside) < _MIN_POINTS:
             return None
         points = {name: upright(point) for name, point in marked.items()}
-        fit = cls._from(outside, template, [Pose(np.eye(3), np.zeros(3))], points)
+        fit = cls._from(outside, template, [STILL], points)
         return replace(fit, outside=outside.moved(frame), pose=frame @ fit.pose)
 
     @classmethod

@@ -26,7 +26,7 @@ def load_tissue(path: str | PathLike[str]) -> TissueTable:
 
     A table with a row for each person is fitted. Sites that it lacks keep the published figures.
     """
-    path = Path(path)
+    path = Path(path).expanduser()
     if not depth_tables.has_a_row_for_each_site(path):
         return fit_tissue(path)
     components = depth_tables.read_components(path)
@@ -39,7 +39,7 @@ def fit_tissue(path: str | PathLike[str], *more: str | PathLike[str]) -> TissueT
 
     Gaps do no harm. A site measured on fewer than ten people keeps the published figures.
     """
-    paths = [Path(each) for each in (path, *more)]
+    paths = [Path(each).expanduser() for each in (path, *more)]
     sites, logs = one_side([depth_tables.read_measurements(each) for each in paths])
     with blaming(", ".join(map(str, paths))):
         enough = np.isfinite(logs).sum(axis=0) >= MIN_PEOPLE

@@ -32,8 +32,8 @@ T_TABLE_2023 = {
     "mmb": (11.0, 4.0),
 }
 
-# The forehead's studies have SDs of 0.7 to 1.6; docs/model.md cites them. No depth has been
-# found for the other vault sites, which borrow that of the nearer of vertex and opisthocranion.
+# docs/tissue.md cites the forehead's studies. No depth has been found for the other vault sites,
+# which borrow that of the nearer of vertex and opisthocranion.
 VAULT_DEPTHS = (
     {"sg": (4.3, 1.0), "m": (4.4, 1.0), "fe": (4.15, 1.0)}
     | dict.fromkeys(("bregma", "obelion", "frontal", "parietal", "eminence"), T_TABLE_2023["v"])

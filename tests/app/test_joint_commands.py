@@ -155,7 +155,7 @@ def test_real_heads_in_both_directions(shared, ict, tmp_path):
     [
         (
             ["build", "--out", "joint.h5"],
-            "joint.h5: a joint model is a file whose name ends in .nc",
+            "joint.h5: must be a file whose name ends in .nc",
         ),
         (["build", "--out", "a.nc", "--face-model", "builtin", "--skulls", 1], "takes 2 to"),
         (["build", "--out", "a.nc", "--face-model", "builtin", "--skull-model", "b"], "b: no such"),

@@ -83,3 +83,30 @@ def test_the_simulation_runs_from_end_to_end(tmp_path):
     assert done.exit_code == 0 and "lies 3.20 mm" in done.output, done.output
     table = pd.read_csv(tmp_path / "table-1.csv").query("score == 'ratio' and source == 'scan'")
     assert (table["norm"] < table["shuffled"]).all()
+
+
+def test_a_list_that_grows_keeps_its_people_and_its_components(tmp_path):
+    out, builtin = tmp_path / "missing.nc", ("--face-model", "builtin")
+    for name in ("anna", "bea"):
+        np.save(tmp_path / f"{name}.npy", np.ones(100))
+    run("fit-candidates", tmp_path / "anna.npy", *builtin, "--components", 60, "--out", out)
+    adding, before = ("fit-candidates", tmp_path / "bea.npy", out, "--out", out), out.read_bytes()
+    refused = run(*adding, *builtin, "--components", 80)
+    assert refused.exit_code == 2 and "missing.nc: fitted for 1 to 60" in refused.stderr
+    assert out.read_bytes() == before
+    assert run(*adding, *builtin).exit_code == 0
+    grown = fs.load_candidates(out)
+    assert (len(grown), grown.left_out, grown.n_components) == (2, {}, 60)
+
+
+def test_no_output_replaces_a_file_of_another_kind(posterior, missing):
+    (markers := missing.parent / "case17.csv").write_text("name,x,y,z\nn,0,0,0\n")
+    for words, out in (
+        (["rank", posterior, missing], markers),
+        (["score-matrix", posterior, "--candidates", missing], markers),
+        (["fit-candidates", missing], posterior),
+        (["joint", "build"], posterior),
+    ):
+        before, done = out.read_bytes(), run(*words, "--out", out)
+        assert done.exit_code == 2 and f"{out.name}: holds something else" in done.stderr
+        assert out.read_bytes() == before

@@ -235,3 +235,32 @@ def test_a_real_ct_gives_one_skull_as_nifti_and_as_dicom(shared, tmp_path):
     assert (
         np.mean([np.linalg.norm(p - marked[k]) for k, p in skull.points.items() if k in marked]) < 5
     )
+
+
+def test_two_passes_in_one_series_are_not_interleaved(tmp_path):
+    first = slices(np.arange(-28.0, 29), AcquisitionNumber=1)
+    second = slices(np.arange(-27.5, 29, 2), AcquisitionNumber=2)
+    for data in second:
+        data.ImagePositionPatient[0] += 6  # the head has moved
+    assert_is_the_ball(write_series(first + second, tmp_path / "twice"))
+    for number, data in enumerate(first):
+        data.AcquisitionNumber = number // 4  # as a scanner counts its turns
+    assert_is_the_ball(write_series(first, tmp_path / "once"))
+
+
+def test_a_header_gives_the_true_size_or_is_refused(tmp_path):
+    values, origin = grid(np.eye(3))
+    header = {"space": "LPS", "space directions": np.eye(3) / 10, "space origin": origin / 10}
+    nrrd.write(str(tmp_path / "cm.nrrd"), values, header | {"space units": ["cm"] * 3})
+    assert_is_the_ball(tmp_path / "cm.nrrd")
+
+    nrrd.write(str(tmp_path / "apart.nhdr"), values, header)
+    with pytest.raises(fs.InputError, match="in other files"):
+        read_ct((tmp_path / "apart.nhdr").rename(tmp_path / "apart.nrrd"))
+
+    image = nibabel.Nifti1Image(values, None)
+    image.set_qform(np.eye(4), "scanner")
+    image.set_sform(np.diag([1.1, 1.1, 1.1, 1]), "mni")
+    image.to_filename(tmp_path / "mni.nii")
+    with pytest.raises(fs.InputError, match="two sizes"):
+        read_ct(tmp_path / "mni.nii")

@@ -7,6 +7,7 @@ import sys
 import h5py
 import numpy as np
 import pytest
+from PIL import Image
 
 import faceskull as fs
 from faceskull.analysis.joint.kept import Kept
@@ -22,7 +23,7 @@ from cases import SAVED
 def test_every_kind_of_spoilt_file_is_read_or_refused_by_name():
     run = subprocess.run([sys.executable, fuzz.__file__, "8"], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
-    assert run.stdout.count("refused") == 30
+    assert run.stdout.count("refused") == 34
 
 
 def test_one_flipped_bit_in_the_draws_is_noticed(tmp_path):
@@ -77,3 +78,9 @@ def test_loading_runs_no_pickle(tmp_path, monkeypatch, face_model):
     assert not (tmp_path / "ran").exists()
     pickle.loads(pickle.dumps(payload))
     assert (tmp_path / "ran").exists(), "the payload must be live"
+
+
+def test_postscript_under_a_pictures_name_is_not_run(tmp_path):
+    Image.new("RGB", (9, 9)).save(tmp_path / "anna.jpg", "EPS")
+    with pytest.raises(fs.InputError, match=r"anna\.jpg: .*not a JPEG or PNG"):
+        fs.load_photographs(tmp_path / "anna.jpg")

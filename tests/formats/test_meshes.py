@@ -103,3 +103,22 @@ def test_vtk_files_with_polygons_strips_and_a_frame(tmp_path):
         mesh = meshes.read_mesh(tmp_path / name)
         assert mesh.volume == pytest.approx(4 / 3 * np.pi * 1000, rel=0.01)
         assert mesh.metadata["space"] == "LPS"
+
+
+def test_an_obj_may_indent_its_lines_and_count_back(tmp_path):
+    block = "v 0 0 {0}\n  v 1 0 {0}\nv\t0\t1\t{0}\nf -3/1 -2/1 -1/1\n"
+    (path := tmp_path / "parts.obj").write_text(block.format(0) + block.format(5))
+    mesh = meshes.read_mesh(path)
+    assert mesh.faces.tolist() == [[0, 1, 2], [3, 4, 5]]
+    assert mesh.vertices[:, 2].tolist() == [0, 0, 0, 5, 5, 5]
+
+
+def test_a_seam_in_a_plys_texture_splits_no_vertex(tmp_path):
+    (path := tmp_path / "seam.ply").write_text(
+        "ply\nformat ascii 1.0\nelement vertex 4\n"
+        + "".join(f"property float {axis}\n" for axis in "xyz")
+        + "element face 2\nproperty list uchar int vertex_indices\n"
+        "property list uchar float texcoord\nend_header\n0 0 0\n1 0 0\n1 1 0\n0 1 0\n"
+        "3 0 1 2 6 0 0 1 0 1 1\n3 0 2 3 6 .5 .5 .7 .7 0 1\n"
+    )
+    assert meshes.read_mesh(path).faces.tolist() == [[0, 1, 2], [0, 2, 3]]

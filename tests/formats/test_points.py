@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import faceskull as fs
 from faceskull.formats.landmarks import read_landmarks
 from faceskull.formats.points import read_points
-from faceskull.formats.points.morphometric import tps_specimens
+from faceskull.formats.points.morphometric import read_pts, tps_specimens
 
 # Each file's number of points, frame, and first point.
 FILES = {
@@ -108,3 +108,8 @@ def test_a_spoilt_file_gives_points_or_a_plain_error(tmp_path_factory, kind, at,
         assert path.name in str(error)
     else:
         assert all(p.position is None or np.isfinite(p.position).all() for p in points)
+
+
+def test_idavs_mark_is_a_missing_point():
+    points = read_pts("Version 1.0\n2\nS000 1 2 3\nS001 9999 9999 9999\n").points
+    assert [point.position is None for point in points] == [False, True]

@@ -202,3 +202,12 @@ def test_the_order_of_markers_is_nothing_and_a_missing_or_repeated_one_is_named(
     markers.write_text("\n".join([heading, *rows, rows[0]]))
     with pytest.raises(fs.InputError, match=f"{rows[0].split(',')[0]} is given twice"):
         fs.load_skull(mesh, markers)
+
+
+def test_a_tilde_is_the_home_folder(skull, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    fs.save_skull(skull, "~/skull.ply")
+    fs.save_landmarks(skull, "~/skull.csv")
+    assert {path.name for path in tmp_path.iterdir()} == {"skull.ply", "skull.csv"}
+    again = fs.load_skull("~/skull.ply", "~/skull.csv", automatic=False)
+    assert again.markers.names == skull.markers.names

@@ -53,3 +53,14 @@ def test_the_mean_mesh_is_the_mean_of_the_meshes(face_model, seed):
 def test_a_face_model_must_name_its_points(face_model):
     with pytest.raises(ValueError, match="subnasale"):
         fs.FaceModel.of_shapes(face_model, {"sellion": 0}, name="unnamed")
+
+
+def test_arrays_in_another_unit_or_inside_out_make_no_face_model(face_model):
+    mean, basis, triangles = face_model.mean, face_model.basis, face_model.triangles
+    for arrays, cause in (
+        ((mean / 10, basis / 10, triangles), "millimetres"),
+        ((mean * [-1, 1, 1], basis, triangles[:, ::-1]), "own sides"),
+        ((mean, basis, triangles[:, ::-1]), "inwards"),
+    ):
+        with pytest.raises(fs.InputError, match=cause):
+            fs.FaceModel.of_shapes(fs.ShapeModel(*arrays), face_model.landmarks, name="wrong")

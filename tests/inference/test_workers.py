@@ -30,6 +30,19 @@ def test_a_cluster_answers_every_number_though_a_worker_dies(tmp_path):
     assert (tmp_path / "died").exists()
 
 
+def test_a_cluster_that_cannot_load_the_job_is_left_as_it_was():
+    class Job:
+        def __reduce__(self):
+            return __import__, ("not_installed",)
+
+    options = {"host": "127.0.0.1", "dashboard_address": None, "protocol": "tcp://"}
+    with LocalCluster(n_workers=1, processes=False, **options) as cluster:
+        before = set(cluster.scheduler.worker_plugins)
+        with pytest.raises(InputError, match=r"each machine needs faceskull.*not_installed"):
+            list(answers(Job(), [1], None, cluster.scheduler_address))
+        assert set(cluster.scheduler.worker_plugins) == before
+
+
 def test_a_worker_that_dies_ends_the_run():
     with pytest.raises(WorkersLost):
         list(answers(os._exit, [1, 2], 2, None))
