@@ -49,7 +49,7 @@ typecheck: install wheel
 wheel-demo: wheel
 	away=$$(mktemp -d) && trap 'rm -rf "$$away"' EXIT \
 	&& $(UV) venv --quiet "$$away/venv" \
-	&& $(UV) pip install --quiet --compile-bytecode --python "$$away/venv" -c constraints.txt build/wheel/*.whl \
+	&& $(UV) pip install --quiet --python "$$away/venv" -c constraints.txt build/wheel/*.whl \
 	&& cd "$$away" && FACESKULL_CACHE=cache venv/bin/faceskull demo && test -s faceskull-demo/report.html
 
 constraints: $(UV)

@@ -51,7 +51,7 @@ class Skins:
     """What the kernels of `nodes` are given, and what they measure and hit, for rows of `q`."""
 
     def __init__(self, space: Space, nodes: list[Apply]) -> None:
-        self._arguments = [
+        self._arguments: list[dict[str, Any]] = [
             KernelOp.arguments(node) | dict(zip(("found", "hit"), node.outputs, strict=False))
             if isinstance(node.op, RayDepths | SkinPoints)
             else KernelOp.arguments(node)

@@ -37,7 +37,7 @@ def _nifti(path: Path) -> Volume:
     forms = [form for form, code in (image.get_sform(True), image.get_qform(True)) if code]
     if len({np.linalg.det(form) > 0 for form in forms}) != 1:
         raise InputError(_NO_SIDES)
-    if not np.isclose(*np.linalg.det([forms[0], forms[-1]]), rtol=0.03, atol=0):
+    if not np.isclose(np.linalg.det(forms[0]), np.linalg.det(forms[-1]), rtol=0.03, atol=0):
         raise InputError(
             "its sform and qform give two sizes; use the scan from before registration"
         )
