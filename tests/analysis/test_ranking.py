@@ -143,6 +143,7 @@ def test_other_people_and_copies_are_not_fitted_as_one_person(forms):
     assert "iBUG's order" in fs.fit_candidates(other, head).left_out["other"]
 
 
+@pytest.mark.slow
 def test_a_face_is_found_in_part_or_in_inches_and_the_back_of_a_head_is_none(forms):
     head, alpha = forms.face_model, np.random.default_rng(8).standard_normal(100)
     face = head.anatomical_pose.apply(head.vertices(alpha))

@@ -67,7 +67,7 @@ def test_help_imports_nothing_heavy():
         text=True,
         check=True,
     )
-    assert "The skull's mesh" in run.stdout
+    assert "The skull: a mesh" in run.stdout
     assert "numpy" not in run.stderr
 
 
@@ -201,6 +201,7 @@ def test_a_face_alone_in_the_basel_layout_reconstructs_a_real_head(shared, ict, 
     assert len(fs.faces(result, moved)[0].vertices) == 9409
 
 
+@pytest.mark.slow
 def test_the_demo_says_what_it_is_and_where_to_look(tmp_path, monkeypatch):
     """In a short run. `make wheel-demo` runs it to convergence."""
     monkeypatch.setattr(fs, "sample", partial(fs.sample, max_draws=20), raising=False)

@@ -73,13 +73,15 @@ def test_a_users_files_are_never_replaced(joint_file, tmp_path):
 def test_a_small_patch_takes_its_unit_from_its_points(joint, face_model, tmp_path):
     face, names = joint.prior.mean_face(), ("pronasale", "subnasale", "cheilion_L", "cheilion_R")
     points = {name: face.vertices[face_model.landmarks[name]] for name in names}
-    only(face, np.linalg.norm(face.vertices - points["subnasale"], axis=1) < 32).export(
-        tmp_path / "a.ply"
-    )
+    is_seen = np.linalg.norm(face.vertices - points["subnasale"], axis=1) < 32
+    only(face, is_seen).export(tmp_path / "a.ply")
     heads = joint.given(
         face=fs.load_face_scan(tmp_path / "a.ply", write_landmarks(points, tmp_path / "a.csv"))
     )
-    assert np.linalg.norm(heads.faces.mean - face.vertices, axis=1).mean() < 2.5
+    # Far from so small a patch, the pose is a guess. The head's size is not.
+    gaps = np.linalg.norm(heads.faces.mean - face.vertices, axis=1)
+    assert gaps[is_seen].mean() < 1
+    assert heads.faces.mean.std(axis=0) == pytest.approx(face.vertices.std(axis=0), rel=0.05)
     assert "No bare scalp" in heads.evidence.notes[-1]
 
 

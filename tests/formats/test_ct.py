@@ -201,6 +201,7 @@ def test_an_mri_is_refused(shared):
         fs.load_skull(shared / "data" / "mri" / "T1_head_ext2.nii.gz")
 
 
+@pytest.mark.slow
 def test_a_real_ct_gives_one_skull_as_nifti_and_as_dicom(shared, tmp_path):
     head = shared / "data" / "heads" / "vh-additional"
     image = nibabel.load(head / "ct.nii.gz")

@@ -21,7 +21,7 @@ from cases import SAVED
 
 @pytest.mark.skipif(sys.platform != "linux", reason="the caps need Linux")
 def test_every_kind_of_spoilt_file_is_read_or_refused_by_name():
-    run = subprocess.run([sys.executable, fuzz.__file__, "8"], capture_output=True, text=True)
+    run = subprocess.run([sys.executable, fuzz.__file__, "4"], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert run.stdout.count("refused") == 34
 

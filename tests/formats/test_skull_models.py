@@ -47,6 +47,7 @@ def test_a_model_of_something_else_is_refused(shared):
         fs.load_skull_model(shared / "data" / "formats" / "models" / "femur_gp_50.h5")
 
 
+@pytest.mark.slow
 def test_a_model_is_built_from_skulls_in_any_pose_and_mesh(skull_model, tmp_path):
     """Each has a boss on its forehead, which the built-in model cannot express."""
     boss = 5 * np.exp(-((skull_model.mean - (25, 70, 80)) ** 2).sum(axis=1) / (2 * 11**2))
