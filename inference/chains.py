@@ -15,7 +15,7 @@ from pymc.step_methods import CompoundStep
 from faceskull.inference.compiling import compiling_meanwhile
 from faceskull.inference.space import Point
 from faceskull.inference.steps import BlockMetropolis
-from faceskull.inference.trace import TermTrace, traced
+from faceskull.inference.trace import TermTrace
 from faceskull.models.internals import assign_step_methods, instantiate_steppers
 
 
@@ -39,19 +39,23 @@ class Chains:
         _, others = assign_step_methods(model, step)
         steps = instantiate_steppers(model, [step], others, initial_point=point)
         self._steps = CompoundStep(steps) if others else step
-        self._traced, step.is_alone = traced(model), not others
+        step.is_alone = not others
 
     def preparing(self) -> AbstractContextManager:
         """Meanwhile, a spare core compiles what the chains will need."""
         if self.cores == 1 or self.mp_ctx != "fork":
             return nullcontext()
-        space = self.step.space
-        values = [space.point[var.name] for var in space.model.value_vars]
-        return compiling_meanwhile((self.step.density, [space.initial]), (self._traced[1], values))
+        return compiling_meanwhile(self.step.density, self.step.space.initial)
 
     @cached_property
     def _trace(self) -> TermTrace:
-        return TermTrace.of(self.step.space.model, self.step.space.point, self._traced)
+        space = self.step.space
+
+        def values_at(point: Point) -> Any:
+            space.hold_others_at(point)
+            return self.step.density(space.as_vector(point))[1:]
+
+        return TermTrace.of(space.model, space.point, self.step.traced, values_at)
 
     def run(
         self, draws: int, tune: int, starts: Any, rng: np.random.Generator, progressbar: bool
@@ -83,7 +87,6 @@ class Chains:
         )
         # On one core the chains ran on these very objects, and on several they ran on copies.
         self._steps.sampling_state = untouched
-        for var, value in space.others.items():
-            value.set_value(space.point[var.name])
+        space.hold_others_at(space.point)
         self._trace.sort_terms(result)
         return Run(result, points)

@@ -94,14 +94,10 @@ class _WithData:
 
 
 @contextmanager
-def compiling_meanwhile(*calls: tuple[Callable[..., Any], Sequence[Any]]) -> Iterator[None]:
-    """Have another core make the first call of each function, which fills Numba's disk cache."""
-    waiting = [
-        (function, arguments)
-        for function, arguments in calls
-        if isinstance(function, _WithData)
-        and not getattr(numba_function(function.function), "signatures", True)
-    ]
-    errand = Errand(lambda: [call(*arguments) for call, arguments in waiting], fork=bool(waiting))
+def compiling_meanwhile(function: Callable[..., Any], *arguments: Any) -> Iterator[None]:
+    """Have another core make the first call of `function`, which fills Numba's disk cache."""
+    is_numbas = isinstance(function, _WithData) and numba_function(function.function)
+    is_new = not getattr(is_numbas, "overloads", True)
+    errand = Errand(lambda: is_new and function(*arguments), fork=is_new)
     yield
     _ = errand.answer

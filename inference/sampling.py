@@ -17,6 +17,7 @@ from faceskull.inference.interrupts import interruptible
 from faceskull.inference.space import Space
 from faceskull.inference.starts import dispersed_starts
 from faceskull.inference.steps import JointMetropolis, PaperMetropolis
+from faceskull.inference.trace import traced
 
 log = logging.getLogger("faceskull")
 _PILOT_TUNE = 30
@@ -56,7 +57,7 @@ def sample(
     with interruptible(), threadpool_limits(1):
         point = model.initial_point(random_seed=seed)
         fitter = GuideFitter(Space(model, model.continuous_value_vars, point))
-        options: dict[str, Any] = {"model": model, "initial_point": point}
+        options: dict[str, Any] = {"model": model, "initial_point": point, "traced": traced(model)}
         options |= {"thin": thin} if thin else {}
         variables = model.continuous_value_vars
         step = (

@@ -42,6 +42,10 @@ class Space:
             RaveledVars(vector, self._raveled.point_map_info), self.point
         )
 
+    def hold_others_at(self, point: Point) -> None:
+        for var, value in self.others.items():
+            value.set_value(point[var.name])
+
     def function(
         self, outputs: Sequence[TensorVariable], *inputs: TensorVariable, care: Care = "exact"
     ) -> Callable[..., Any]:

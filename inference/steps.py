@@ -14,6 +14,7 @@ from faceskull.inference.approximation import GuideFitter
 from faceskull.inference.compiling import INTERPRETED
 from faceskull.inference.guide import Guide
 from faceskull.inference.space import Point, Space
+from faceskull.inference.trace import TRACED
 from faceskull.models.internals import (
     Competence,
     RaveledVars,
@@ -32,6 +33,7 @@ class BlockMetropolis(pm.Metropolis):
 
     Stock `pm.Metropolis` evaluates the density twice for each element that it updates. This
     evaluates it once for each proposal, and tunes each kind towards its own acceptance rate.
+    `density` gives the log density, and then the values of `traced`.
     """
 
     default_blocked = True
@@ -50,6 +52,7 @@ class BlockMetropolis(pm.Metropolis):
         thin: int,
         model: pm.Model | None = None,
         initial_point: Point | None = None,
+        traced: Sequence[TensorVariable] = (),
         **kwargs: Any,
     ) -> None:
         model = pm.modelcontext(model)
@@ -60,14 +63,17 @@ class BlockMetropolis(pm.Metropolis):
                 "Pass vars=model.continuous_value_vars, and PyMC will find steps for the others"
             )
         point = initial_point or model.initial_point()
-        # The parent's own compiled density is never called, so spend no time on it.
+        # The parent compiles a density that is never called, so give it a trivial one.
+        with pm.Model(model=None) as blank:
+            for var in vars:
+                pm.Flat(var.name, shape=point[var.name].shape)
         kwargs["compile_kwargs"] = {"mode": INTERPRETED}
-        super().__init__(vars, scaling=scaling, model=model, initial_point=point, **kwargs)
-        self.thin, self._maker = thin, os.getpid()
+        super().__init__(None, scaling=scaling, model=blank, initial_point=point, **kwargs)
+        self.vars, self.thin, self._maker = list(vars), thin, os.getpid()
         self.space = Space(model, vars, point)
         self.shared = {var.name: value for var, value in self.space.others.items()}
-        self.density = self.space.function([model.logp()])
-        self._last = np.empty(0), np.nan
+        self.traced, self.density = traced, self.space.function([model.logp(), *traced])
+        self._last: tuple[np.ndarray, Sequence[Any]] = np.empty(0), ()
 
     def setup_chain(self, *args: Any, **kwargs: Any) -> None:
         super().setup_chain(*args, **kwargs)
@@ -85,16 +91,20 @@ class BlockMetropolis(pm.Metropolis):
     def accept(self, kind: int) -> None:
         """Called when the last proposal is taken."""
 
-    def astep(self, q0: RaveledVars) -> tuple[RaveledVars, list[dict[str, float]]]:
-        q, logp = self._last
+    def astep(self, q0: RaveledVars) -> tuple[RaveledVars, list[dict[str, Any]]]:
+        q, found = self._last
         if not (self.is_alone and np.array_equal(q, q0.data)):
-            logp = self.logp(q0.data)
-        q, logp, stats = self._draw(q0.data, logp)
-        self._last = q.copy(), logp
+            found = self.density(q0.data)
+        q, found, stats = self._draw(q0.data, found)
+        self._last = q.copy(), found
+        if self.is_alone:
+            stats[TRACED] = found[1:]
         return RaveledVars(q, q0.point_map_info), [stats]
 
-    def _draw(self, q: np.ndarray, logp: float) -> tuple[np.ndarray, float, dict[str, float]]:
-        if not np.isfinite(logp):
+    def _draw(
+        self, q: np.ndarray, found: Sequence[Any]
+    ) -> tuple[np.ndarray, Sequence[Any], dict[str, Any]]:
+        if not np.isfinite(found[0]):
             raise ValueError(
                 "the log density is not finite here; model.point_logps() names the term"
             )
@@ -102,27 +112,28 @@ class BlockMetropolis(pm.Metropolis):
         accepted = np.zeros(self.thin)
         for i, threshold in enumerate(-self.rng.standard_exponential(self.thin)):
             new, log_ratio = self.propose(q, kinds[i])
-            new_logp = self.logp(new)
-            if threshold < new_logp - logp + log_ratio < np.inf:
-                q, logp, accepted[i] = new, new_logp, 1
+            there = self.density(new)
+            if threshold < float(there[0]) - float(found[0]) + log_ratio < np.inf:
+                q, found, accepted[i] = new, there, 1
                 self.accept(kinds[i])
         if self.tune:
             surplus = np.bincount(kinds, accepted - self.target_rates[kinds], len(self.shares))
             growth = np.exp(0.3 * surplus / (self.thin * self.shares).clip(1e-9))
             self.scaling = np.clip(self.scaling * growth, *self.scaling_range)
-        stats = {"accept": accepted.mean(), "accepted": accepted.mean(), "scaling": self.scaling[0]}
+        rate = accepted.sum() / self.thin
+        stats = {"accept": rate, "accepted": rate, "scaling": self.scaling[0]}
         stats = dict.fromkeys(self.stats_dtypes_shapes, 0) | stats
         for kind, taken in zip(kinds, accepted, strict=True):
             stats[f"proposed_{self.kinds[kind]}"] += 1
             stats[f"accepted_{self.kinds[kind]}"] += taken
-        return q, logp, stats
+        return q, found, stats
 
     def walk(self, start: np.ndarray, draws: int, tune: int = 0) -> np.ndarray:
         """A chain of vectors, (draw, parameter), with none of the overhead of `pm.sample`."""
-        q, logp, chain = start, self.logp(start), []
+        q, found, chain = start, self.density(start), []
         for number in range(-tune, draws):
             self.tune = number < 0
-            q, logp, _ = self._draw(q, logp)
+            q, found, _ = self._draw(q, found)
             chain.append(q)
         return np.array(chain[tune:])
 

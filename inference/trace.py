@@ -1,7 +1,6 @@
 """Recording draws together with each term's log density."""
 
-import copy
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import pymc as pm
@@ -9,45 +8,59 @@ import xarray as xr
 from pymc.backends import NDArray
 from pytensor.tensor import TensorVariable
 
-from faceskull.inference.compiling import compiled
 from faceskull.inference.space import Point
 
+TRACED = "traced"  # among a step's statistics: the draw's values, if it has them already
 _TERM = "log density of "
 
 
-type Traced = tuple[list[TensorVariable], Callable[..., Any]]
-
-
-def traced(model: pm.Model) -> Traced:
-    """What a draw records, and the function of the model's value variables that gives it."""
+def traced(model: pm.Model) -> list[TensorVariable]:
+    """What a draw records."""
     terms = model.basic_RVs + model.potentials
     densities = model.logp(terms, jacobian=False, sum=False)
     named = [
         (density.sum() if term in model.free_RVs else density).copy(_TERM + term.name)
         for term, density in zip(terms, densities, strict=True)
     ]
-    wanted = model.unobserved_value_vars + named
-    return wanted, compiled(model, model.value_vars, wanted)
+    return model.unobserved_value_vars + named
+
+
+def _as_given(*values: Any) -> tuple[Any, ...]:
+    return values
 
 
 class TermTrace(NDArray):
-    """A trace whose one compiled function serves every chain and every call of `pm.sample`."""
+    """A trace that compiles nothing. `values_at` gives the `variables` at a point."""
+
+    values_at: Callable[[Point], Sequence[Any]]
 
     @classmethod
-    def of(cls, model: pm.Model, point: Point, what: Traced) -> TermTrace:
-        variables, function = what
-        values = function(*(point[var.name] for var in model.value_vars))
+    def of(
+        cls,
+        model: pm.Model,
+        point: Point,
+        variables: Sequence[TensorVariable],
+        values_at: Callable[[Point], Sequence[Any]],
+    ) -> TermTrace:
+        pairs = [*zip(variables, values_at(point), strict=True)]
         shapes, dtypes = (
-            {var.name: getattr(value, key) for var, value in zip(variables, values, strict=True)}
-            for key in ("shape", "dtype")
+            {var.name: getattr(value, key) for var, value in pairs} for key in ("shape", "dtype")
         )
-        return cls(None, model, variables, fn=function, var_shapes=shapes, var_dtypes=dtypes)
+        trace = cls(None, model, variables, fn=_as_given, var_shapes=shapes, var_dtypes=dtypes)
+        trace.values_at = values_at
+        return trace
+
+    def record(self, point: Point, sampler_stats: Any = None, *, in_warmup: bool) -> None:
+        values = (sampler_stats and sampler_stats[0].pop(TRACED, None)) or self.values_at(point)
+        named = dict(zip(self.varnames, values, strict=True))
+        super().record(named, sampler_stats, in_warmup=in_warmup)
 
     def __copy__(self) -> TermTrace:
-        shapes, dtypes = copy.copy(self.var_shapes), copy.copy(self.var_dtypes)
-        return TermTrace(
-            None, self.model, self.vars, fn=self.fn, var_shapes=shapes, var_dtypes=dtypes
-        )
+        """For another chain, with none of these draws."""
+        known = {"var_shapes": self.var_shapes, "var_dtypes": self.var_dtypes}
+        trace = TermTrace(None, self.model, self.vars, fn=_as_given, **known)
+        trace.values_at = self.values_at
+        return trace
 
     @property
     def dims(self) -> dict[str, list[str]]:

@@ -36,7 +36,7 @@ def cell_of(variable: SharedVariable) -> list[np.ndarray]:
 
 def numba_function(function: Any) -> Callable[..., Any] | None:
     """What a PyTensor function calls, if Numba is its backend. It keeps no state."""
-    return found if hasattr(found := getattr(function.vm, "jit_fn", None), "signatures") else None
+    return found if hasattr(found := getattr(function.vm, "jit_fn", None), "overloads") else None
 
 
 def reset_scaling_to(step: pm.Metropolis, scaling: np.ndarray) -> None:
