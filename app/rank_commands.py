@@ -86,18 +86,10 @@ def fit_candidates(
     """Fit candidates once, and keep them for rank and score-matrix."""
     with plain_errors():
         from faceskull.analysis.ranking.files import CANDIDATES_FILE
-        from faceskull.geometry.errors import blaming
 
         CANDIDATES_FILE.check_path(out)
         model = fs.load_face_model(face_model, face_landmarks)
-        if out.resolve() in map(Path.resolve, candidates):
-            # Any other list that does not suit is left out. This one would be lost.
-            earlier = fs.load_candidates(out, model)
-            components = min(components or earlier.n_components, earlier.forms.n_components)
-            with blaming(out):
-                earlier.require(earlier.forms, components)
-            candidates.sort(key=lambda path: path.resolve() != out.resolve())  # the first one rules
-        fitted = _fitted(candidates, model, components or 50, cores, out)
+        fitted = _fitted(candidates, model, components, cores, out)
         fs.save_candidates(fitted, out)
     typer.echo(f"Wrote {out}: {repr(fitted).strip('<>')}")
 
@@ -173,7 +165,7 @@ def simulate_ranking(
 
 
 def _fitted(
-    given: list[Path], model: fs.FaceModel, components: int, cores: int | None, out: Path
+    given: list[Path], model: fs.FaceModel, components: int | None, cores: int | None, out: Path
 ) -> fs.Candidates:
     but = out, out.with_suffix(".html")  # an earlier run may have left them among the candidates
     fitted = fs.fit_candidates(

@@ -15,11 +15,11 @@ from faceskull.diagnostics.pictures import BAND, INK, Picture
 _RANK_BINS = 12
 
 
-def worst_mixed(table: pd.DataFrame, count: int = 3) -> list[str]:
+def worst_mixed(table: pd.DataFrame) -> list[str]:
     """The quantities with the highest R-hat, the least bulk ESS and the least tail ESS."""
     keys = -table["r_hat"], table["ess_bulk"], table["ess_tail"]
     orders = [key.sort_values(na_position="first").index for key in keys]
-    return list(dict.fromkeys(np.ravel(orders, "F").tolist()))[:count]
+    return list(dict.fromkeys(np.ravel(orders, "F").tolist()))[:3]
 
 
 def chains(quantities: dict[str, np.ndarray]) -> Picture:

@@ -1,6 +1,5 @@
 """A person's skin from a mesh, an MRI or a CT, or from named points."""
 
-import os
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -11,6 +10,7 @@ from scipy.spatial import KDTree
 
 from faceskull.formats.ct import is_ct, read_volume
 from faceskull.formats.meshes import MESH_TYPES, read_mesh
+from faceskull.formats.paths import absolute
 from faceskull.formats.points import is_point_file, read_3d_points
 from faceskull.formats.provenance import checksums
 from faceskull.formats.site_names import skin_point_named
@@ -98,7 +98,7 @@ def units_of_head(mesh: trimesh.Trimesh) -> list[str]:
 
 
 def _of_volume(path: Path, threshold: float | None) -> FaceScan:
-    name = Path(os.path.normpath(path.absolute())).name
+    name = absolute(path).name
     with blaming(path):
         volume, facts = read_volume(path, any_kind=True)
         vertices, triangles, note = skin_surface(volume, threshold)

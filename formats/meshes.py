@@ -1,6 +1,7 @@
 """Triangle meshes from files, and back, with the frame that their headers state."""
 
 import io
+import json
 import re
 from pathlib import Path
 from typing import Any
@@ -76,11 +77,22 @@ def _parsed(content: bytes, kind: str) -> trimesh.Trimesh:
         content = content.decode("utf-8-sig", "replace").encode()
         content = _plain_obj(content) if kind == "obj" else content
     try:
+        if kind == "glb" and _is_sparse(content):
+            raise ValueError("sparse vertices are not read; export it without sparse accessors")
         loaded = trimesh.load(io.BytesIO(content), kind, **_AS_SAVED)
         # Not `load_mesh`, which copies and hashes even a single mesh twice.
         return loaded if isinstance(loaded, trimesh.Trimesh) else trimesh.Scene(loaded).to_mesh()
     except Exception as error:  # each of trimesh's parsers fails in its own way
+        if "PLY is unexpected length" in str(error):
+            raise InputError("damaged, or a binary PLY that mixes triangles and quads") from error
         raise InputError(f"damaged, or not a {kind.upper()} file ({error})") from error
+
+
+def _is_sparse(glb: bytes) -> bool:
+    """trimesh would pass over the values that a sparse accessor replaces."""
+    scene = json.loads(glb[20 : 20 + int.from_bytes(glb[12:16], "little")])
+    parts = [part for mesh in scene.get("meshes", ()) for part in mesh["primitives"]]
+    return any("sparse" in scene["accessors"][part["attributes"]["POSITION"]] for part in parts)
 
 
 def _plain_obj(content: bytes) -> bytes:

@@ -1,7 +1,9 @@
 """NetCDF files, which are read and written whole."""
 
-from collections.abc import Container
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
 import h5py
 import xarray as xr
@@ -11,12 +13,23 @@ from faceskull.geometry.errors import InputError
 
 
 def read_netcdf(path: Path) -> xr.DataTree:
+    with _opened(path) as file:
+        with h5py.File(file) as root:
+            datasets_of(root)
+        file.seek(0)
+        return xr.load_datatree(file, engine="h5netcdf")
+
+
+def has_attribute(path: Path, name: str) -> bool:
+    with _opened(path) as file, h5py.File(file) as root:
+        return name in root.attrs
+
+
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
     with path.open("rb") as file:
         try:
-            with h5py.File(file) as root:
-                datasets_of(root)
-            file.seek(0)
-            return xr.load_datatree(file, engine="h5netcdf")
+            yield file
         except InputError:
             raise
         except Exception as error:  # damage shows in any of three libraries, each in its own ways

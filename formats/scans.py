@@ -1,6 +1,5 @@
 """A skull's surface from its files: a mesh or a CT, and perhaps a mandible of its own."""
 
-import os
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from faceskull.formats.ct import is_ct, read_ct
 from faceskull.formats.meshes import MESH_TYPES, read_mesh
+from faceskull.formats.paths import absolute
 from faceskull.formats.provenance import checksum, checksums
 from faceskull.formats.spaces import Space, moved
 from faceskull.geometry.agreement import bounding_ball
@@ -55,7 +55,7 @@ def read_scan(
     if threshold is not None and not from_ct:
         raise InputError(f"{path}: is a mesh, and a threshold is for CT")
     mesh = read_ct(path, threshold) if from_ct else read_mesh(path)
-    facts, name = mesh.metadata, Path(os.path.normpath(path.absolute())).name
+    facts, name = mesh.metadata, absolute(path).name
     if space and facts["space"] not in (None, space):
         raise InputError(f"{path}: its frame is {facts['space']}, and not {space}")
     vertices, triangles = np.asarray(mesh.vertices), np.asarray(mesh.faces)

@@ -11,7 +11,7 @@ from typing import Any
 import xarray as xr
 
 from faceskull.formats.atomic import require_file, writing
-from faceskull.formats.netcdf import read_netcdf, write_netcdf
+from faceskull.formats.netcdf import has_attribute, read_netcdf, write_netcdf
 from faceskull.formats.provenance import require_readable, versions
 from faceskull.formats.record import Record
 from faceskull.geometry.errors import InputError, blaming
@@ -24,7 +24,10 @@ class FileKind:
     refusal: str  # of a file of another kind
 
     def check_path(self, path: Path) -> None:
-        require_file(path, ".nc", lambda path: self.attribute in read_netcdf(path).attrs)
+        require_file(path, ".nc", self.is_at)
+
+    def is_at(self, path: Path) -> bool:
+        return has_attribute(path, self.attribute)
 
     def save(self, path: str | PathLike[str], record: Record, facts: dict[str, Any]) -> None:
         self.check_path(path := Path(path).expanduser())

@@ -135,9 +135,10 @@ def _anatomical_pose(mean: np.ndarray, landmarks: Mapping[str, int]) -> Pose:
 
 def _require_conventional(upright: np.ndarray, triangles: np.ndarray, named: list[int]) -> None:
     usual = np.array([*SKIN_POINTS.values()], float)
+    points = upright[named]
     gap, mirrored = (
-        np.linalg.norm(fit_pose(points, usual).apply(points) - usual, axis=1).max()
-        for points in (upright[named], -upright[named])
+        np.linalg.norm(fitted - usual, axis=1).max()
+        for fitted in (points, fit_pose(-points, usual).apply(-points))
     )
     if not gap < min(_MAX_NAMED_GAP_MM, mirrored):
         raise InputError(

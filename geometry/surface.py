@@ -20,12 +20,12 @@ PIXEL_MM = 1.5
 MIN_VIEWS = 3  # fewer would let a pinhole or a foramen expose what lies behind it
 
 
-def _views(count: int = 64) -> np.ndarray:
+def _views() -> np.ndarray:
     """Axes (across, up, towards the viewer) of even views, none of them from far below.
 
     From below, one would see into the braincase through the foramen magnum.
     """
-    towards = even_directions(count)
+    towards = even_directions(64)
     return view_axes(towards[towards[:, 1] > -0.5])
 
 

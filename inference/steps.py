@@ -66,7 +66,7 @@ class BlockMetropolis(pm.Metropolis):
         # The parent compiles a density that is never called, so give it a trivial one.
         with pm.Model(model=None) as blank:
             for var in vars:
-                pm.Flat(var.name, shape=point[var.name].shape)
+                pm.Flat(var.name, shape=point[str(var.name)].shape)
         kwargs["compile_kwargs"] = {"mode": INTERPRETED}
         super().__init__(None, scaling=scaling, model=blank, initial_point=point, **kwargs)
         self.vars, self.thin, self._maker = list(vars), thin, os.getpid()

@@ -15,18 +15,18 @@ from rich.progress import track
 from threadpoolctl import threadpool_limits
 
 from faceskull.analysis.ranking.candidates import Candidates, Rows
-from faceskull.analysis.ranking.files import load_candidates
+from faceskull.analysis.ranking.files import CANDIDATES_FILE, load_candidates
 from faceskull.analysis.ranking.forms import COMPONENTS, Forms
 from faceskull.analysis.ranking.records import Record, cause, fit_person
 from faceskull.formats.candidates.coefficients import coefficients_in, read_coefficients
 from faceskull.formats.candidates.folders import (
-    absolute,
     candidates_at,
     distinct_names,
     landmarks_beside,
 )
 from faceskull.formats.face_models import load_face_model
-from faceskull.geometry.errors import InputError
+from faceskull.formats.paths import absolute
+from faceskull.geometry.errors import InputError, blaming
 from faceskull.geometry.face_model import FaceModel
 from faceskull.geometry.face_scan import FaceScan
 from faceskull.geometry.fitting.landmarks import COUNT, Photograph
@@ -40,7 +40,7 @@ def fit_candidates(
     candidates: Any,
     face_model: FaceModel | str | PathLike[str] = "ict",
     *,
-    components: int = COMPONENTS,
+    components: int | None = None,
     but: Iterable[str | PathLike[str]] = (),
     cores: int | None = None,
     progressbar: bool = False,
@@ -50,17 +50,22 @@ def fit_candidates(
     `candidates` is one of these, or a list of them: a file; a folder, which means its files, with
     each folder in it one person; a mesh, `FaceScan` or `Photograph`; an array or a DataFrame of
     coefficients; earlier `Candidates`; or a dict from names to any of the first, or lists of them.
-    `components` is the most that can later be compared. Folders are taken without the files `but`.
+    `components` is the most that can later be compared: by default 50, or the earlier lists'.
+    An earlier list that does not suit is refused. Folders are taken without the files `but`.
     """
-    if components < 1:
+    if components is not None and components < 1:
         raise InputError("at least one component must be compared")
     model = face_model if isinstance(face_model, FaceModel) else load_face_model(face_model)
     entries = [(name, _kept(what, model)) for name, what in _named(candidates, but)]
     if not entries:
         raise InputError("no candidates were given")
-    earlier = [what for _, what in entries if isinstance(what, Candidates)]
-    forms = earlier[0].forms if earlier else Forms.of(model)
-    job = _Job(forms, min(components, forms.n_components), [])
+    earlier = [(name, what) for name, what in entries if isinstance(what, Candidates)]
+    forms = earlier[0][1].forms if earlier else Forms.of(model)
+    usual = min((kept.n_components for _, kept in earlier), default=COMPONENTS)
+    job = _Job(forms, min(components or usual, forms.n_components), [])
+    for name, kept in earlier:  # to leave one out would lose its people, if it is then saved over
+        with blaming(name or "the earlier candidates"):
+            kept.require(forms, job.components)
     parts: list[Rows | None] = []
     for name, what in entries:
         try:
@@ -141,9 +146,12 @@ def _kept(what: Any, face_model: FaceModel) -> Any:
     if not (isinstance(what, Path) and what.suffix.lower() == ".nc"):
         return what
     try:
-        return load_candidates(what, face_model)
+        with blaming(what):
+            if not CANDIDATES_FILE.is_at(what):
+                raise InputError(CANDIDATES_FILE.refusal)
     except InputError as error:
         return InputError(cause(error, what))
+    return load_candidates(what, face_model)
 
 
 def _at_once(job: _Job, name: str, what: Any) -> Rows | None:
@@ -151,7 +159,6 @@ def _at_once(job: _Job, name: str, what: Any) -> Rows | None:
     if isinstance(what, InputError):
         raise what
     if isinstance(what, Candidates):
-        what.require(job.forms, job.components)
         return what.rows
     if isinstance(what, pd.DataFrame):
         names, alpha = coefficients_in(what)

@@ -10,6 +10,7 @@ from pathlib import Path
 from faceskull.formats.candidates.detector import IMAGE_TYPES
 from faceskull.formats.ct import is_dicom
 from faceskull.formats.meshes import MESH_TYPES
+from faceskull.formats.paths import absolute
 from faceskull.formats.tables import read_text
 from faceskull.geometry.errors import InputError, blaming
 
@@ -79,11 +80,6 @@ def distinct_names(paths: Sequence[Path]) -> list[str]:
         ]
     # A name in another encoding could not be written.
     return [os.fsencode(name).decode(errors="replace") for name in names]
-
-
-def absolute(path: Path) -> Path:
-    """Links are not followed, since their own names are the ones that people know."""
-    return Path(os.path.normpath(path.absolute()))
 
 
 def _inside(folder: Path) -> list[Path]:

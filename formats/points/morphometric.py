@@ -9,6 +9,9 @@ from faceskull.geometry.errors import InputError
 
 type Line = tuple[str, str]  # its place, and its text
 
+_TPS_MISSING = -1  # as tpsDig and geomorph write it
+_IDAV_MISSING = 9999
+
 
 def read_pp(text: str) -> PointList:
     """Only the points: the rest of the file can hold a login name."""
@@ -46,12 +49,8 @@ def tps_specimens(text: str) -> list[PointList]:
         key, count = start.split("=", 1)
         end = next((at for at, (_, row) in enumerate(rest) if "=" in row), len(rest))
         points = _counted(rest[:end], number(count, f"{place}: LM"), 3 if "3" in key else 2)
-        for at, (_, _, position, *_) in enumerate(points):
-            if position is not None:
-                is_missing = (position == -1).all()  # as tpsDig and geomorph write it
-                scaled = position * (scale[0] if all(scales) else 1)
-                points[at] = points[at]._replace(position=None if is_missing else scaled)
-        specimens.append(PointList(points))
+        factor = scale[0] if all(scales) else 1
+        specimens.append(PointList([_unless(_TPS_MISSING, point, factor) for point in points]))
     return specimens
 
 
@@ -61,7 +60,14 @@ def read_pts(text: str) -> PointList:
         raise InputError("not an iBUG or IDAV file: it must start with its version")
     place, count = lines[1]
     expected = number(count.rpartition(":")[2], f"{place}: the count")
-    return PointList(_counted(lines[2:], expected, 2 if ":" in count else 3))
+    points = _counted(lines[2:], expected, 2 if ":" in count else 3)
+    return PointList([_unless(_IDAV_MISSING, point) for point in points])
+
+
+def _unless(missing: float, point: Point, scale: float = 1.0) -> Point:
+    """The point, scaled. It has no position if each coordinate is `missing`."""
+    at = point.position
+    return point._replace(position=None if at is None or (at == missing).all() else at * scale)
 
 
 def _lines(text: str) -> list[Line]:
@@ -84,7 +90,5 @@ def _counted(lines: list[Line], count: float, dimensions: int) -> list[Point]:
         name = cells.pop(0) if len(cells) == dimensions + 1 and cells[0][0].isalpha() else str(at)
         if len(cells) != dimensions:
             raise InputError(f"{place} must have {dimensions} coordinates, not {len(cells)}")
-        position = coordinates(place, cells)
-        is_missing = position is not None and [*position] == [9999] * 3  # IDAV's mark
-        points.append(Point(place, name, None if is_missing else position, skipped=True))
+        points.append(Point(place, name, coordinates(place, cells), skipped=True))
     return points

@@ -23,7 +23,7 @@ def is_flat(points: np.ndarray) -> np.ndarray:
     return ~(values[..., 3] > 1e-12 * values[..., 0])
 
 
-def isotropic(points: np.ndarray, tolerance: float = 1e-8) -> np.ndarray:
+def isotropic(points: np.ndarray) -> np.ndarray:
     """Unit vectors that point evenly in all directions, after Kent and Mardia (2012).
 
     Of the points' projective ambiguity, only a rotation is left.
@@ -31,7 +31,7 @@ def isotropic(points: np.ndarray, tolerance: float = 1e-8) -> np.ndarray:
     even = unit(points)
     for _ in range(_ROUNDS):
         even = unit(np.linalg.qr(even).Q)
-        if np.abs(4 / even.shape[-2] * even.mT @ even - np.eye(4)).max() < tolerance:
+        if np.abs(4 / even.shape[-2] * even.mT @ even - np.eye(4)).max() < 1e-8:
             break
     return even
 

@@ -11,7 +11,7 @@ from faceskull.analysis.ranking.simulation import records
 from faceskull.analysis.ranking.simulation.people import Depths, Head
 from faceskull.analysis.ranking.simulation.summary import save_summary, true_ranks
 from faceskull.geometry.meshes import submesh
-from faceskull.geometry.pose import fit_pose
+from faceskull.geometry.pose import Pose, fit_pose
 from faceskull.geometry.shape_model import ShapeModel, rigid_motions
 
 from cases import SAVED
@@ -186,6 +186,21 @@ def test_kept_candidates_score_as_before_against_many_skulls(result, joint, skul
         assert matrix[name].to_numpy() == pytest.approx(expected, abs=1e-4, nan_ok=True)
     with pytest.raises(fs.InputError, match="fitted for 1 to 50 components"):
         fs.rank(result, kept, components=60)
+
+
+def test_an_earlier_list_is_taken_whole_or_refused(head, result, tmp_path):
+    kept = fs.fit_candidates(np.ones((3, 9)), head, components=7)
+    fs.save_candidates(kept, tmp_path / "kept.nc")
+    result.to_netcdf(tmp_path / "posterior.nc")
+    grown = fs.fit_candidates([tmp_path, np.zeros(9)], head)
+    assert (len(grown), grown.n_components, [*grown.left_out]) == (5, 7, ["posterior.nc"])
+    for given in (tmp_path, tmp_path / "kept.nc", kept):
+        with pytest.raises(fs.InputError, match="fitted for 1 to 7 components"):
+            fs.fit_candidates([given, np.zeros(9)], head, components=8)
+    shifted = head.moved(Pose(np.eye(3), np.ones(3)))
+    other = fs.FaceModel.of_shapes(shifted, head.landmarks, name="other")
+    with pytest.raises(fs.InputError, match=r"kept\.nc: "):
+        fs.fit_candidates([tmp_path, np.zeros(9)], other)
 
 
 def test_candidates_of_format_1_still_open(head):

@@ -329,6 +329,19 @@ def test_a_script_and_the_command_sample_under_spawn(case, tmp_path):
     assert fs.load_result(tmp_path / "out" / "posterior.nc").posterior.sizes["chain"] == 2
 
 
+@pytest.mark.slow
+def test_a_whole_run_needs_no_home_to_write_in(case, tmp_path):
+    (tmp_path / "home").touch()  # nothing can be made in a file, even by root
+    caches = "FACESKULL_CACHE", "NUMBA_CACHE_DIR", "PYTENSOR_FLAGS", "XDG_CACHE_HOME"
+    env = {key: value for key, value in os.environ.items() if key not in caches}
+    words = arguments(*case, "builtin", tmp_path / "out", "--max-draws", 10)
+    env["HOME"] = str(tmp_path / "home")
+    run = subprocess.run([*COMMAND, *words], env=env, capture_output=True, text=True)
+    assert run.returncode == 3 and "Traceback" not in run.stderr, run.stderr
+    assert fs.load_result(tmp_path / "out" / "posterior.nc").posterior.sizes["draw"] == 10
+    assert (tmp_path / "out" / "report.html").exists()
+
+
 def test_no_command_that_samples_nothing_imports_pymc():
     """Nor does any module that those commands import, however late."""
     code = """

@@ -15,6 +15,20 @@ POINTS 4 float
 POLYGONS 1 5
 4 0 1 2 3
 """
+MIXED_PLY = (
+    b"ply\nformat binary_little_endian 1.0\nelement vertex 8\n"
+    b"property double x\nproperty double y\nproperty double z\n"
+    b"element face 2\nproperty list uchar uchar vertex_indices\nend_header\n"
+    + BOX.vertices.tobytes()
+    + bytes([3, 0, 1, 2, 4, 4, 5, 7, 6])
+)
+
+
+def make_sparse(tree):
+    first = {"bufferView": 0, "componentType": 5125}
+    replaced = {"count": 1, "indices": first, "values": {"bufferView": 1}}
+    position = tree["meshes"][0]["primitives"][0]["attributes"]["POSITION"]
+    tree["accessors"][position]["sparse"] = replaced
 
 
 @pytest.mark.parametrize("kind", ["ply", "stl", "obj", "off", "glb"])
@@ -29,6 +43,8 @@ def test_every_type_reads_back(tmp_path, kind):
     [
         ("a.ply", b"", "damaged"),
         ("a.ply", BOX.export(file_type="ply")[:-40], "damaged"),
+        ("a.ply", MIXED_PLY, "mixes triangles and quads"),
+        ("a.glb", BOX.export(file_type="glb", tree_postprocessor=make_sparse), "sparse vertices"),
         ("a.stl", BOX.export(file_type="stl")[:-40], "damaged"),
         ("a.obj", b"# a\nv 0 0 0\nv 1,0,0\nv 0 1 0\nf 1 2 3\n", "line 3"),
         ("a.vtk", VTK.replace("1.5", "1,5").encode(), "damaged"),
@@ -42,7 +58,7 @@ def test_every_type_reads_back(tmp_path, kind):
         ("a.off", b"OFF\n3 1 0\n0 0 0\n1 0 0\n0 1 0\n3 0 1 7\n", "damaged"),
         ("a.docx", np.arange(9).tobytes(), "use PLY"),
     ],
-    ids=range(14),
+    ids=range(16),
 )
 def test_errors_name_the_file_and_the_cause(tmp_path, name, content, cause):
     (tmp_path / name).write_bytes(content)
