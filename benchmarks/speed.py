@@ -1,6 +1,6 @@
 """Time and memory of every command and Python entry: `speed.py [DATA_FOLDER [PART...]]`.
 
-The parts are commands, python, skulls and samplers. All four take an hour on two cores.
+The parts are commands, python, skulls and samplers. All four take about 90 minutes on two cores.
 A command is left out by its name after a minus, such as -demo.
 """
 
