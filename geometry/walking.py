@@ -34,11 +34,12 @@ def walked_depths(
     skin: np.ndarray,
     neighbours: np.ndarray,
     starts: np.ndarray,
+    may_miss: np.ndarray,
 ) -> tuple[np.ndarray, np.ndarray]:
     """Like `ray_depths`, by walking from triangle to triangle towards each ray.
 
     A fold or a rim ends a walk, and the ray's next start is tried. If all fail, the plane of the
-    triangle that came nearest stands for the skin.
+    triangle that came nearest stands for the skin, unless the ray is one that `may_miss` it.
     """
     depths, hit = np.full(len(origins), MISS_MM), np.zeros((len(origins), 3), np.int64)
     frame, ray, single = np.empty((3, 4)), np.empty((3, 4)), alpha.astype(np.float32)
@@ -72,7 +73,7 @@ def walked_depths(
                         last[i, k] = corner[i, k]
                 if not area > 0:
                     break
-                if least / area > nearest:
+                if least / area > nearest and (least >= 0 or not may_miss[r]):
                     nearest, depths[r] = least / area, depth / area
                     for i in range(3):
                         hit[r, i] = skin[at, i]

@@ -10,6 +10,7 @@ from pytensor.tensor import TensorVariable
 from scipy.spatial.distance import cdist
 
 from faceskull.geometry.envelope import Envelope
+from faceskull.geometry.kernels import MISS_MM
 from faceskull.geometry.meshes import spread_out
 from faceskull.geometry.patches import patch_triangles, split_into_patches
 from faceskull.geometry.shape_model import ShapeModel
@@ -21,6 +22,7 @@ from faceskull.models.ops import Intrusions, KernelOp, RayDepths, Sketch, Walked
 
 _DRAWS = 100
 _STARTS = 4  # for each ray
+_OFTEN = 0.05  # if a ray misses more seldom, a walk that fails has more likely lost its way
 _NEAR_MM = 1.0  # a vertex that comes this close to the bone in so few draws may enter it in more
 _MAX_VERTICES = 1600
 _USUAL_SLACK = 0.25  # of the sketch's worst error
@@ -42,7 +44,10 @@ class Focus:
         some = q[np.linspace(0, len(q) - 1, min(len(q), _DRAWS)).astype(int)]
         for skin, settings in zip(self._skins(some), self._settings, strict=True):
             if "starts" in settings:
-                found = {"starts": np.array([*_starts(skin, settings["skin"].get_value())])}
+                found = {
+                    "starts": np.array([*_starts(skin, settings["skin"].get_value())]),
+                    "may_miss": (skin.drawn["found"] == MISS_MM).mean(axis=0) >= _OFTEN,
+                }
             else:
                 found = _near_bone(skin)
             for name, value in found.items():
@@ -54,6 +59,7 @@ def _walked(node: Apply) -> tuple[TensorVariable, dict[str, Any]]:
     names = "vertex", "first", "corners", "triangles"
     skin = patch_triangles(*(given[name].get_value(borrow=True) for name in names))
     arrays = {"skin": skin, "neighbours": neighbours_of(skin), "starts": np.zeros((0, 0), int)}
+    arrays["may_miss"] = np.zeros(0, bool)
     settings = {name: shared(array) for name, array in arrays.items()}
     return WalkedDepths.outputs(**given, **settings)[0], settings
 

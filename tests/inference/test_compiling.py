@@ -10,6 +10,7 @@ from scipy import stats
 
 import faceskull as fs
 from faceskull.geometry.errands import Errand
+from faceskull.geometry.kernels import MISS_MM
 from faceskull.inference.compiling import compiled, merged
 from faceskull.inference.focus import Focus
 from faceskull.inference.space import Space
@@ -49,6 +50,23 @@ def test_the_quick_terms_are_the_exact_ones_on_most_faces_of_a_posterior(model, 
     focus.on(q[:200])
     quick, exact = (space.function(one, care="interpreted") for one in (focus.terms, terms))
     assert np.mean([abs(quick(at)[0] - exact(at)[0]) < 0.01 for at in q[200:]]) > 0.9
+
+
+def test_a_quick_ray_misses_the_skin_where_the_exact_one_does(skull, face_model):
+    with pm.Model() as model:
+        face = fs.terms.shape_and_pose(face_model, skull, 0.03, 3.0)
+        over_the_crown = [(0, height, 0) for height in range(100, 160, 4)]
+        sideways = np.tile(skull.frame.turn([1.0, 0, 0]), (len(over_the_crown), 1))
+        depths = face.depths(skull.frame.apply(over_the_crown), sideways)
+    space = Space(model, model.continuous_value_vars, model.initial_point())
+    q = 0.03 * np.random.default_rng(0).standard_normal((100, len(space.initial)))
+    focus = Focus(space, terms := model.replace_rvs_by_values([depths]))
+    focus.on(q)
+    quick, exact = (
+        np.array([*map(space.function(one, care="interpreted"), q)]) for one in (focus.terms, terms)
+    )
+    assert 0.1 < np.mean(exact == MISS_MM) < 0.9
+    assert np.isclose(quick, exact, atol=0.01).mean() > 0.95
 
 
 def test_a_correction_from_a_fork_gives_the_same_draws(skull, face_model, model, monkeypatch):
