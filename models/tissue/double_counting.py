@@ -32,6 +32,7 @@ _SPRING = 20.0  # a precision; with none, chains would take long to cross a mixt
 _CHAINS = 256
 _ROUNDS = (6, 8, 8, 12, *[20] * 12)  # moves in each; only a lumpy prior needs most of them
 _SETTLED = 0.4  # the SD of the last change in the log density
+_LEAST_ROUNDS = 6  # after the first; with fewer, faces come out 0.3 SD too thin
 _FITS = 3  # of the stand-in; each unsettles the chains, so later rounds do without
 
 type Measure = Callable[[np.ndarray], np.ndarray]
@@ -86,7 +87,7 @@ def correction(geometry: Geometry, scores: Scores) -> tuple[Correction, np.ndarr
             reached = np.mean([stand_in.fullness(points) for points in seen], axis=0)
             excess = _excess(targets, reached)
             stand_in = replace(stand_in, correction=Correction(relief, tilt + excess))
-            if number > _FITS and excess(normal).std() < _SETTLED:
+            if number >= _LEAST_ROUNDS and excess(normal).std() < _SETTLED:
                 break
     typical = np.searchsorted(targets, normal)
     draws = np.array(seen)[rng.integers(len(seen), size=chains), typical]

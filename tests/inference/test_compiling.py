@@ -54,18 +54,20 @@ def test_the_quick_terms_are_the_exact_ones_on_most_faces_of_a_posterior(model, 
 
 def test_a_quick_ray_misses_the_skin_where_the_exact_one_does(skull, face_model):
     with pm.Model() as model:
-        face = fs.terms.shape_and_pose(face_model, skull, 0.03, 3.0)
-        over_the_crown = [(0, height, 0) for height in range(100, 160, 4)]
-        sideways = np.tile(skull.frame.turn([1.0, 0, 0]), (len(over_the_crown), 1))
-        depths = face.depths(skull.frame.apply(over_the_crown), sideways)
+        face = fs.terms.shape_and_pose(face_model, skull)
+        # From inside the neck: some rays meet its skin, and some leave by its open end.
+        downwards = skull.frame.turn([(0, -1, slope) for slope in np.linspace(-3, 3, 40)])
+        depths = face.depths(skull.frame.apply([(0, -100, -10)] * 40), downwards)
     space = Space(model, model.continuous_value_vars, model.initial_point())
-    q = 0.03 * np.random.default_rng(0).standard_normal((100, len(space.initial)))
+    q = np.random.default_rng(0).standard_normal((100, len(space.initial)))
+    q[:, space.blocks["rotation"]] *= 0.1
     focus = Focus(space, terms := model.replace_rvs_by_values([depths]))
     focus.on(q)
     quick, exact = (
         np.array([*map(space.function(one, care="interpreted"), q)]) for one in (focus.terms, terms)
     )
     assert 0.1 < np.mean(exact == MISS_MM) < 0.9
+    assert np.mean(quick[exact == MISS_MM] == MISS_MM) > 0.98
     assert np.isclose(quick, exact, atol=0.01).mean() > 0.95
 
 
