@@ -96,8 +96,8 @@ class _WithData:
 @contextmanager
 def compiling_meanwhile(function: Callable[..., Any], *arguments: Any) -> Iterator[None]:
     """Have another core make the first call of `function`, which fills Numba's disk cache."""
-    is_numbas = isinstance(function, _WithData) and numba_function(function.function)
-    is_new = not getattr(is_numbas, "overloads", True)
+    call = isinstance(function, _WithData) and numba_function(function.function)
+    is_new = not getattr(call, "overloads", True)
     errand = Errand(lambda: is_new and function(*arguments), fork=is_new)
     yield
     _ = errand.answer
